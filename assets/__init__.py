@@ -1,0 +1,1 @@
+"""Dagster assets, derived from the stage table."""

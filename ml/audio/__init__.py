@@ -1,0 +1,1 @@
+"""Decoding audio and turning it into filterbanks."""

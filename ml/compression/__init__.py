@@ -1,0 +1,1 @@
+"""Dropping redundant encoder frames."""

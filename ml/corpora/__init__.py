@@ -1,0 +1,1 @@
+"""Reading corpora into one manifest type."""

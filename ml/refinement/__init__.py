@@ -1,0 +1,1 @@
+"""Label refinement: the anchors, and the rule that keeps or drops a clip."""

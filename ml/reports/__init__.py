@@ -1,0 +1,1 @@
+"""The tables, plots and pages that a run ends with."""

@@ -1,0 +1,1 @@
+"""Loading, registering and running finished models."""

@@ -1,0 +1,1 @@
+"""A frozen Zipformer encoder that feeds a causal LLM."""

@@ -1,0 +1,1 @@
+"""The stage table, the settings and the workspace's paths."""

@@ -1,0 +1,1 @@
+"""Normalising, comparing and tokenising text."""
