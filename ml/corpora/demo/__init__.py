@@ -1,0 +1,1 @@
+"""A generated Thai corpus, small enough to run the whole pipeline in minutes."""
