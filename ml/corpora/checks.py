@@ -1,0 +1,68 @@
+"""Decides which rows are usable. Each row ends with a reason for its rejection, or with none."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ml.audio.decode import MIX
+from ml.corpora.recordings import STATS, probe_recordings
+from ml.corpora.rows import reject, with_columns
+from ml.corpora.settings import ClipLimits, CorpusSource
+
+END_TOLERANCE_SECONDS = 0.25  # manifests round times, and MP3 decoders disagree about padding
+
+
+def reject_duplicates(rows: pa.Table) -> pa.Table:
+    """Keeps the first usable row of each id."""
+    ids = pc.if_else(pc.is_null(rows["reason"]), rows["id"], None)
+    first = pc.index_in(ids, ids, skip_nulls=True)
+    return reject(rows, pc.not_equal(first, pa.array(np.arange(len(rows)))), "duplicate id")
+
+
+def check_audio(rows: pa.Table, source: CorpusSource, cache: Path) -> tuple[pa.Table, pa.Table]:
+    """Adds durations, channels and hashes to the rows. Also returns the files' sizes and mtimes."""
+    probes = probe_recordings(pc.unique(rows["recording"]).drop_null(), cache)
+    audio = probes.take(pc.index_in(rows["recording"], probes["recording"]))
+    rows = reject(rows, pc.is_valid(audio["problem"]), audio["problem"])
+
+    channel = pc.fill_null(rows["channel"], MIX if source.channel == "mix" else source.channel)
+    rows = reject(rows, pc.greater_equal(channel, audio["channels"]), "no such channel in the recording")
+
+    left = pc.subtract(audio["seconds"], rows["start"])
+    overrun = pc.fill_null(pc.subtract(rows["duration"], left), 0.0)
+    outside = pc.or_(pc.less(rows["start"], 0), pc.less_equal(left, 0))
+    outside = pc.or_(outside, pc.greater(overrun, END_TOLERANCE_SECONDS))
+    rows = reject(rows, outside, "segment outside its recording, or truncated audio")
+    rows = reject(rows, pc.less(rows["duration"], 0), "segment ends before it starts")
+
+    # A rejected row keeps the length that it claims, so that lost hours can be counted.
+    fitted = pc.min_element_wise(rows["duration"], left)
+    rows = with_columns(
+        rows,
+        duration=pc.if_else(pc.is_null(rows["reason"]), fitted, rows["duration"]),
+        channel=pc.if_else(pc.equal(audio["channels"], 1), MIX, channel).cast(pa.int16()),
+        file_hash=audio["file_hash"],
+        sound_hash=audio["sound_hash"],
+    )
+    return rows, probes.select(STATS.names)
+
+
+def check_lengths(rows: pa.Table, limits: ClipLimits) -> pa.Table:
+    seconds = rows["duration"]
+    longest, shortest = limits.max_clip_seconds, limits.min_clip_seconds
+    rows = reject(rows, pc.greater(seconds, longest), f"too long: over the limit of {longest:g} s")
+    characters = pc.subtract(pc.utf8_length(rows["text"]), pc.count_substring(rows["text"], " "))
+    crowded = pc.greater(characters, pc.multiply(seconds, limits.max_chars_per_second))
+    rows = reject(
+        rows, crowded, f"too short for its text: over {limits.max_chars_per_second:g} characters a second"
+    )
+    return reject(rows, pc.less(seconds, shortest), f"too short: under {shortest:g} s")
+
+
+def check_labels(rows: pa.Table, source: CorpusSource, required: bool) -> pa.Table:
+    if not source.empty_is_silence:
+        blank = pc.equal(pc.utf8_trim_whitespace(rows["text"]), "")
+        rows = with_columns(rows, text=pc.if_else(blank, None, rows["text"]))
+    return reject(rows, pc.is_null(rows["text"]), "no transcript") if required else rows

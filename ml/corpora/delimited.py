@@ -1,0 +1,103 @@
+"""Tables as people save them. A stray quote never swallows the rows after it, as in `csv` it would."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from ml.corpora.columns import find_columns
+from ml.corpora.paths import AUDIO_NAME
+from ml.corpora.rows import BadRow
+from ml.corpora.textfiles import Record, read_lines
+
+DELIMITERS = "\t,;|"
+HEAD_LINES = 30  # how far down a header is looked for
+_MAX_CELL_LINES = 20
+
+
+@cache
+def _cell_pattern(delimiter: str) -> re.Pattern[str]:
+    # Tab-separated corpora leave quotes raw, so there a quoted cell never spans a tab.
+    quoted, padding = ('[^"\t]', "") if delimiter == "\t" else ('[^"]', " *")
+    mark = re.escape(delimiter)
+    return re.compile(f'(?:^|{mark})(?:{padding}"((?:{quoted}|"")*+)"{padding}(?={mark}|\\Z)|([^{mark}]*))')
+
+
+def split_cells(line: str, delimiter: str) -> list[str]:
+    """A cell is unwrapped only if it is wholly quoted and its inner quotes are doubled."""
+    if '"' not in line:
+        return line.split(delimiter)
+    return [quoted.replace('""', '"') or raw for quoted, raw in _cell_pattern(delimiter).findall(line)]
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int  # 0 where the file has none
+    delimiter: str
+    names: tuple[str, ...]
+    columns: dict[str, int]
+
+    def fields(self, cells: list[str]) -> Record:
+        if len(cells) > len(self.names) and any(cell.strip() for cell in cells[len(self.names) :]):
+            raise BadRow(
+                f"{len(cells)} cells in a table of {len(self.names)} columns; "
+                f"a cell that holds {self.delimiter!r} needs quotes around it"
+            )
+        return {field: cells[index] for field, index in self.columns.items() if index < len(cells)}
+
+
+def head(path: Path, encoding: str | None) -> list[tuple[int, str]]:
+    return list(islice(read_lines(path, encoding), HEAD_LINES))
+
+
+def find_header(lines: list[tuple[int, str]], keys: set[str], text_column: str | None) -> Header | None:
+    """The line that names most known columns, one of `keys` among them. Titles above it are skipped."""
+    candidates = []
+    for number, line in lines:
+        if AUDIO_NAME.search(line):
+            break
+        for delimiter in DELIMITERS:
+            names = tuple(split_cells(line, delimiter))
+            while len(names) > 1 and not names[-1].strip():
+                names = names[:-1]
+            found = find_columns(names, text_column)
+            if keys & found.keys():
+                columns = {field: names.index(name) for field, name in found.items()}
+                candidates.append(Header(number, delimiter, names, columns))
+    return max(candidates, key=lambda header: len(header.columns), default=None)
+
+
+def read_cells(path: Path, encoding: str | None, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """The numbered rows below the header, without empty rows and repeats of the header."""
+    lines = (numbered for numbered in read_lines(path, encoding) if numbered[0] > header.line)
+    ahead: deque[tuple[int, str]] = deque()
+    names = list(header.names)
+    while numbered := (ahead.popleft() if ahead else next(lines, None)):
+        number, line = numbered
+        cells = split_cells(line, header.delimiter)
+        if cells[-1].lstrip().startswith('"') or line.count('"') % 2:
+            ahead.extend(islice(lines, _MAX_CELL_LINES - len(ahead)))
+            cells = _join_wrapped_cell(line, ahead, header) or cells
+        if any(map(str.strip, cells)) and cells != names:
+            yield number, cells
+
+
+def _join_wrapped_cell(line: str, ahead: deque[tuple[int, str]], header: Header) -> list[str] | None:
+    """Takes the rest of a quoted cell with line breaks off `ahead`, unless that would take a row."""
+    for count, (_, following) in enumerate(ahead, 1):
+        line += "\n" + following
+        if line.count('"') % 2:
+            continue
+        cells = split_cells(line, header.delimiter)
+        wrapped = [cell for cell in cells if "\n" in cell]
+        # A cell that kept its quotes was not closed properly.
+        closed = all(f'"{cell}"' in line.replace('""', '"') for cell in wrapped)
+        if not closed or len(cells) < len(header.names) or any(map(AUDIO_NAME.search, wrapped)):
+            return None
+        for _ in range(count):
+            ahead.popleft()
+        return cells
+    return None

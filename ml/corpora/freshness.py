@@ -1,0 +1,52 @@
+"""Whether a pool still matches its sources, told from sizes and modification times alone.
+
+Each build leaves a stamp in the cache. Its name is a hash of the settings, the manifests' stats
+and the pool's bytes, and it lists the stats of every recording.
+"""
+
+import uuid
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+
+from ml.corpora.members import members
+from ml.corpora.read import source_files
+from ml.corpora.recordings import stat_files
+from ml.corpora.rows import values
+from ml.corpora.settings import DataSettings
+from ml.corpora.store import pool_hashes
+from ml.errors import UserError
+
+
+def sources_state(data: DataSettings, root: Path) -> str:
+    """A hash of the settings and of the stats of all that is read, apart from the recordings."""
+    state = xxhash.xxh3_128(f"{root.resolve()} {data.model_dump_json()}".encode())
+    sources = [(member.source, member.role) for member in members(data)]
+    for source, role in [*sources, *([(data.truth, "truth")] if data.truth else [])]:
+        for batch in stat_files(source_files(source, root, role)).to_batches():
+            state.update(repr(batch.to_pydict()).encode())
+    return state.hexdigest()
+
+
+def write_stamp(state: str, audio_stats: pa.Table, out: Path, cache: Path) -> None:
+    stamp = _stamp(state, out, cache)
+    stamp.parent.mkdir(parents=True, exist_ok=True)
+    partial = stamp.with_suffix(f".{uuid.uuid4().hex}")
+    pq.write_table(audio_stats, partial)
+    partial.replace(stamp)
+
+
+def sources_changed(data: DataSettings, root: Path, out: Path, cache: Path) -> bool:
+    """False only if `out` is known to be what `build_pool` would write now."""
+    try:
+        stamped = pq.read_table(_stamp(sources_state(data, root), out, cache))
+    except (UserError, OSError, pa.ArrowInvalid):
+        return True
+    return not stat_files(values(stamped["recording"])).equals(stamped)
+
+
+def _stamp(state: str, out: Path, cache: Path) -> Path:
+    name = xxhash.xxh3_128_hexdigest(" ".join([state, *pool_hashes(out)]).encode())
+    return cache / "stamps" / f"{name}.parquet"

@@ -1,0 +1,135 @@
+"""All the corpora of a workspace as one pool of clips."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ml.corpora import leaks
+from ml.corpora.corpus import Corpus, describe_rejects, read_corpus, total_seconds
+from ml.corpora.freshness import sources_changed, sources_state, write_stamp
+from ml.corpora.licences import strictest
+from ml.corpora.matching import match_rows
+from ml.corpora.members import TRAINING_ROLES, Member, members
+from ml.corpora.read import index_files, read_labels
+from ml.corpora.rows import reject, with_columns
+from ml.corpora.settings import CorpusSource, DataSettings
+from ml.corpora.store import load_clips, write_pool
+from ml.errors import UserError
+
+__all__ = ["build_pool", "index_files", "load_clips", "sources_changed"]
+
+
+def build_pool(data: DataSettings, root: Path, out: Path, cache: Path) -> None:
+    """Writes the clips, labels, truth, rejects and summary into `out`: the same bytes for the same data."""
+    if not data.precise and not data.weak:
+        raise UserError("There is no training corpus. Add one to data.precise or data.weak in params.yaml.")
+    state = sources_state(data, root)  # taken first, so that an edit during the build is noticed later
+    corpora = {member: _read_member(member, data, root, cache.resolve()) for member in members(data)}
+    rows = pa.concat_tables(_tagged(corpus.clips, member) for member, corpus in corpora.items())
+    training_rows = sum(
+        len(corpus.clips) for member, corpus in corpora.items() if member.role in TRAINING_ROLES
+    )
+    held_out = rows.slice(training_rows)
+    training, left_out, shared = _separate(rows.slice(0, training_rows), held_out, data)
+
+    clips = pa.concat_tables([training, held_out])
+    rejects = [_tagged(corpus.rejects, member) for member, corpus in corpora.items()]
+    summary = {
+        "corpora": [_summary(member, corpus, clips) for member, corpus in corpora.items()],
+        "strictest_licence": strictest(corpus.licence for corpus in corpora.values()),
+        "leaks": shared,
+    }
+    write_pool(
+        out, root, clips, _truth(data.truth, clips, root), pa.concat_tables([*rejects, left_out]), summary
+    )
+    write_stamp(state, pa.concat_tables(corpus.audio_stats for corpus in corpora.values()), out, cache)
+
+
+def _read_member(member: Member, data: DataSettings, root: Path, cache: Path) -> Corpus:
+    corpus = read_corpus(member.source, root, cache, data, member.role)
+    what = f"{member.source.path} ({member.role})"
+    if not len(corpus.clips):
+        cause = describe_rejects(corpus.rejects) if len(corpus.rejects) else "it has no rows"
+        raise UserError(
+            f"{what} has no usable clip: {cause}.\nCheck its path and mount with `ethai inspect`."
+        )
+    if corpus.rejected_share > data.max_rejected_share:
+        raise UserError(
+            f"{corpus.rejected_share:.1%} of {what} is rejected: {describe_rejects(corpus.rejects)}.\n"
+            "Check its path and mount with `ethai inspect`, or raise data.max_rejected_share "
+            f"from {data.max_rejected_share:g}."
+        )
+    return corpus
+
+
+def _tagged(rows: pa.Table, member: Member) -> pa.Table:
+    return with_columns(
+        rows,
+        key=pc.binary_replace_slice(rows["id"], 0, 0, f"{member.name}/"),
+        corpus=pa.repeat(member.name, len(rows)),
+        role=pa.repeat(member.role, len(rows)),
+    )
+
+
+def _separate(
+    training: pa.Table, held_out: pa.Table, data: DataSettings
+) -> tuple[pa.Table, pa.Table, dict[str, int]]:
+    """The training clips to keep, those that `hold_out` leaves out, and counts of what is still shared."""
+    pairs = leaks.shared_audio(training, held_out)
+    if len(pairs) and "clips" not in data.hold_out:
+        first = pairs.slice(0, 1).to_pylist()[0]
+        raise UserError(
+            f"{pc.count_distinct(pairs['held_out'])} dev or test clips are also in training: "
+            f"{held_out['key'][first['held_out']]} is the same audio as {training['key'][first['training']]}.\n"
+            "Use separate splits, or set data.hold_out to [clips] to leave them out of training."
+        )
+    shared = {
+        "speakers": leaks.shared_speakers(training, held_out),
+        "sentences": leaks.shared_sentences(training, held_out),
+    }
+    leaked = pa.array(np.isin(np.arange(len(training)), pairs["training"].to_numpy()))
+    training = reject(training, leaked, "held out: a dev or test set has this audio")
+    for kind, names in shared.items():
+        if kind in data.hold_out:
+            training = reject(
+                training, pc.is_valid(names), f"held out: a dev or test set has this {kind[:-1]}"
+            )
+    kept = pc.is_null(training["reason"])
+    if not pc.any(kept).as_py():
+        raise UserError("data.hold_out leaves no training clip. Use dev and test sets apart from training.")
+    counts = {
+        f"shared_{kind}": pc.count_distinct(names.filter(kept)).as_py() for kind, names in shared.items()
+    }
+    left_out = training.filter(pc.invert(kept))
+    return training.filter(kept) if len(left_out) else training, left_out, {"clips": 0, **counts}
+
+
+def _truth(source: CorpusSource | None, clips: pa.Table, root: Path) -> pa.Table:
+    if source is None:
+        return clips.select(["key", "text"]).slice(0, 0)
+    weak = clips.filter(pc.equal(clips["role"], "weak"))
+    labels = read_labels(source, root, "truth")
+    truth = pa.table({"key": weak["key"], "text": labels["text"].take(match_rows(weak, labels))}).drop_null()
+    if len(weak) and not len(truth):
+        raise UserError(
+            f"The truth {source.path} covers no weak clip. Its rows must name the same audio files, "
+            f"or ids such as {weak['id'][0]}."
+        )
+    return truth
+
+
+def _summary(member: Member, corpus: Corpus, clips: pa.Table) -> dict[str, Any]:
+    kept = clips.select(["duration"]).filter(pc.equal(clips["corpus"], member.name))
+    return {
+        "name": member.name,
+        "role": member.role,
+        "layout": corpus.layout,
+        "utterances": len(kept),
+        "seconds": total_seconds(kept),
+        "rejected": len(corpus.rejects),
+        "held_out": len(corpus.clips) - len(kept),
+        "licence": corpus.licence,
+    }

@@ -1,0 +1,69 @@
+"""The `data` section of `params.yaml`."""
+
+import codecs
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
+
+from ml.settings import Section
+
+
+class CorpusSource(Section):
+    """Where a corpus is and how to read it. A bare string is its path.
+
+    Paths count from the workspace. `path` may also be `hf://datasets/OWNER/NAME[/FOLDER]`.
+    """
+
+    path: str = Field(min_length=1)
+    name: str | None = Field(None, pattern=r"^[^/]+$")  # of a training corpus; from its path by default
+    split: str | None = None
+    encoding: str | None = None
+    channel: NonNegativeInt | Literal["mix"] = "mix"  # for rows that name none
+    audio: str | None = None  # the folder that the rows' audio paths count from
+    text_column: str | None = None
+    labels: str | None = None  # a file of labels to lay over the corpus's own
+    only_relabelled: bool = False  # leave out the clips that `labels` does not list
+    empty_is_silence: bool = False  # otherwise an empty transcript is a missing one
+    licence: str | None = None
+    revision: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            codecs.lookup(encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"unknown encoding {encoding!r}; Thai Windows saves cp874") from None
+        return encoding
+
+
+class ClipLimits(Section):
+    min_clip_seconds: float = Field(0.1, gt=0)
+    max_clip_seconds: float = Field(30.0, gt=0)
+    max_chars_per_second: float = Field(50.0, gt=0)  # about three times brisk speech
+    max_rejected_share: float = Field(0.05, ge=0, le=1)
+
+
+class DataSettings(ClipLimits):
+    precise: list[CorpusSource] = Field(default_factory=list)
+    weak: list[CorpusSource] = Field(default_factory=list)
+    dev: CorpusSource
+    test: dict[str, CorpusSource] = Field(default_factory=dict)
+    truth: CorpusSource | None = None
+    # Training clips that share these with a dev or test set are left out.
+    hold_out: list[Literal["clips", "speakers", "sentences"]] = Field(default_factory=list)
+
+    @field_validator("test")
+    @classmethod
+    def _usable_names(cls, sets: dict[str, CorpusSource]) -> dict[str, CorpusSource]:
+        for name in sets:
+            if name in ("", "dev") or "/" in name:
+                raise ValueError(
+                    f"a test set cannot be named {name!r}: choose a name other than 'dev', without '/'"
+                )
+        return sets
