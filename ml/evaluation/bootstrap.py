@@ -28,3 +28,11 @@ def rate_interval(edits: np.ndarray, lengths: np.ndarray) -> tuple[float, float]
     rates = [error_rate(edits[draw].sum(), lengths[draw].sum()) for draw in draws]
     low, high = np.quantile(rates, [0.025, 0.975])
     return float(low), float(high)
+
+
+def swap_p_value(excess: np.ndarray) -> float:
+    """How often swapping two systems' outputs on random recordings gives as large a gap in edits."""
+    generator = np.random.default_rng(SEED)
+    gaps = (excess @ generator.choice((-1, 1), size=len(excess)) for _ in range(RESAMPLES))
+    observed = abs(excess.sum())
+    return float((1 + sum(abs(gap) >= observed for gap in gaps)) / (1 + RESAMPLES))

@@ -1,6 +1,6 @@
 """The character error rate of a test set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import jiwer
@@ -9,8 +9,7 @@ import numpy as np
 from ml.errors import UserError
 from ml.evaluation.bootstrap import error_rate, rate_interval, recording_totals
 from ml.text.normalise import scoring_text
-
-Normaliser = Callable[[str], str]
+from ml.text.rules import Normaliser
 
 
 @dataclass(frozen=True)

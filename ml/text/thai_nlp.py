@@ -1,0 +1,43 @@
+"""Word boundaries and spoken numbers, from PyThaiNLP."""
+
+import os
+import re
+from types import ModuleType
+
+from ml.text.normalise import scoring_words
+
+_THAI = "[\u0e01-\u0e4e]"
+_THAI_RUN = re.compile(f"({_THAI}+)")
+_GAP_IN_THAI = re.compile(f"(?<={_THAI}) (?={_THAI})")
+_NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.(\d+))?")
+_LONGEST_QUANTITY = 12  # digits; a longer run is an identifier, such as a citizen's number
+
+
+def words(text: str) -> list[str]:
+    """The words of the scoring text. Spaces between Thai letters are ignored, as writers differ on them."""
+    runs = _THAI_RUN.sub(r" \1 ", _GAP_IN_THAI.sub("", " ".join(scoring_words(text)))).split()
+    return [word for run in runs for word in _segment(run)]
+
+
+def spell_numbers(text: str) -> str:
+    """Writes digits as Thai words. A number with a leading zero is read digit by digit."""
+    return _NUMBER.sub(_spoken, text)
+
+
+def _segment(run: str) -> list[str]:
+    return _pythainlp().word_tokenize(run, engine="newmm") if _THAI_RUN.match(run) else [run]
+
+
+def _spoken(number: re.Match[str]) -> str:
+    whole, fraction = number[1].replace(",", ""), number[2]
+    say = _pythainlp().util.num_to_thaiword
+    is_quantity = int(whole[0]) != 0 and len(whole) <= _LONGEST_QUANTITY
+    spoken = say(int(whole)) if is_quantity else "".join(say(int(digit)) for digit in whole)
+    return spoken + "จุด" + "".join(say(int(digit)) for digit in fraction) if fraction else spoken
+
+
+def _pythainlp() -> ModuleType:
+    os.environ.setdefault("PYTHAINLP_READ_ONLY", "1")  # or importing it makes a folder in the user's home
+    import pythainlp.util
+
+    return pythainlp
