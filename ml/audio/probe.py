@@ -22,7 +22,7 @@ def probe(path: Path) -> Probe:
     sound = xxhash.xxh3_128()
     frames = 0
     try:
-        for samples, rate in stream_blocks(path):  # noqa: B007
+        for samples, rate in stream_blocks(path, wary=True):  # noqa: B007
             frames += len(samples)
             sound.update(np.ascontiguousarray(samples).data)
         return Probe(None, frames / rate, samples.shape[1], hash_file(path), sound.hexdigest())
@@ -34,4 +34,4 @@ def probe(path: Path) -> Probe:
 
 def hash_file(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

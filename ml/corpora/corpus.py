@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ml.corpora.checks import check_audio, check_labels, check_lengths, reject_duplicates
+from ml.corpora.labels import lay_over
+from ml.corpora.licences import UNKNOWN
 from ml.corpora.read import open_corpus
-from ml.corpora.rows import to_table
+from ml.corpora.rows import to_table, where
 from ml.corpora.settings import ClipLimits, CorpusSource
 
 
@@ -33,6 +37,20 @@ class Corpus:
         by_hours = lost / (lost + self.seconds) if lost else 0.0
         return max(by_hours, len(self.rejects) / (len(self.rejects) + len(self.clips)))
 
+    def summary(self) -> dict[str, Any]:
+        rejects = self.rejects.select(["file", "line", "reason", "id", "recording"]).to_pylist()
+        return {
+            "layout": self.layout,
+            "licence": self.licence,
+            "utterances": len(self.clips),
+            "labelled": pc.count(self.clips["text"]).as_py(),
+            "seconds": self.seconds,
+            "rejected": [
+                {"where": where(row), "reason": row["reason"], "id": row["id"], "audio": row["recording"]}
+                for row in rejects
+            ],
+        }
+
 
 def total_seconds(rows: pa.Table) -> float:
     return round(pc.sum(pc.max_element_wise(rows["duration"], 0.0), min_count=0).as_py(), 3)
@@ -43,23 +61,28 @@ def read_corpus(
 ) -> Corpus:
     """Every row ends in `clips` or in `rejects`. Without a role, labels are optional and left as written."""
     listing = open_corpus(source, root, cache, role)
-    rows, audio_stats = check_audio(to_table(listing.rows()), source, cache)
+    rows, audio_stats = check_audio(lay_over(to_table(listing.rows()), source, root), source, cache)
     if role is not None:
         rows = check_labels(rows, source, required=role != "weak")
     rows = reject_duplicates(check_lengths(rows, limits))
     usable = pc.is_null(rows["reason"])
-    licence = source.licence or listing.licence or "unknown"
-    return Corpus(listing.layout, licence, rows.filter(usable), rows.filter(pc.invert(usable)), audio_stats)
+    licence = source.licence or listing.licence or UNKNOWN
+    clips = rows.filter(usable) if role is None else _by_recording(rows.filter(usable))
+    return Corpus(listing.layout, licence, clips, rows.filter(pc.invert(usable)), audio_stats)
+
+
+def _by_recording(clips: pa.Table) -> pa.Table:
+    """Brings a recording's segments together, so that a pass over the pool decodes it once."""
+    first = pc.index_in(clips["recording"], clips["recording"]).to_numpy()
+    return clips if (np.diff(first) >= 0).all() else clips.take(np.argsort(first, kind="stable"))
 
 
 def describe_rejects(rejects: pa.Table) -> str:
     """The commonest reason, with its first row."""
+    if not len(rejects):
+        return "it has no rows"
     counts = pc.value_counts(rejects["reason"]).to_pylist()
     commonest = max(counts, key=lambda count: count["counts"])
     row = rejects.slice(pc.index(rejects["reason"], commonest["values"]).as_py(), 1).to_pylist()[0]
     audio = f", {row['recording']}" if row["recording"] else ""
     return f"{commonest['counts']} × {row['reason']} (first at {where(row)}{audio})"
-
-
-def where(row: dict) -> str:
-    return f"{row['file']}:{row['line']}"

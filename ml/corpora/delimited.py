@@ -8,13 +8,11 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from ml.corpora.columns import find_columns
 from ml.corpora.paths import AUDIO_NAME
 from ml.corpora.rows import BadRow
 from ml.corpora.textfiles import Record, read_lines
 
-DELIMITERS = "\t,;|"
-HEAD_LINES = 30  # how far down a header is looked for
+SPACE = " "  # as in Kaldi: the first run of white space ends the id, and quotes mean nothing
 _MAX_CELL_LINES = 20
 
 
@@ -28,6 +26,8 @@ def _cell_pattern(delimiter: str) -> re.Pattern[str]:
 
 def split_cells(line: str, delimiter: str) -> list[str]:
     """A cell is unwrapped only if it is wholly quoted and its inner quotes are doubled."""
+    if delimiter == SPACE:
+        return line.split(None, 1)
     if '"' not in line:
         return line.split(delimiter)
     return [quoted.replace('""', '"') or raw for quoted, raw in _cell_pattern(delimiter).findall(line)]
@@ -46,42 +46,23 @@ class Header:
                 f"{len(cells)} cells in a table of {len(self.names)} columns; "
                 f"a cell that holds {self.delimiter!r} needs quotes around it"
             )
-        return {field: cells[index] for field, index in self.columns.items() if index < len(cells)}
-
-
-def head(path: Path, encoding: str | None) -> list[tuple[int, str]]:
-    return list(islice(read_lines(path, encoding), HEAD_LINES))
-
-
-def find_header(lines: list[tuple[int, str]], keys: set[str], text_column: str | None) -> Header | None:
-    """The line that names most known columns, one of `keys` among them. Titles above it are skipped."""
-    candidates = []
-    for number, line in lines:
-        if AUDIO_NAME.search(line):
-            break
-        for delimiter in DELIMITERS:
-            names = tuple(split_cells(line, delimiter))
-            while len(names) > 1 and not names[-1].strip():
-                names = names[:-1]
-            found = find_columns(names, text_column)
-            if keys & found.keys():
-                columns = {field: names.index(name) for field, name in found.items()}
-                candidates.append(Header(number, delimiter, names, columns))
-    return max(candidates, key=lambda header: len(header.columns), default=None)
+        # Editors trim a row's trailing empty cells.
+        return {field: cells[index] if index < len(cells) else "" for field, index in self.columns.items()}
 
 
 def read_cells(path: Path, encoding: str | None, header: Header) -> Iterator[tuple[int, list[str]]]:
     """The numbered rows below the header, without empty rows and repeats of the header."""
     lines = (numbered for numbered in read_lines(path, encoding) if numbered[0] > header.line)
     ahead: deque[tuple[int, str]] = deque()
-    names = list(header.names)
+    names = list(header.names) if header.line else None
+    width = len(header.names)
     while numbered := (ahead.popleft() if ahead else next(lines, None)):
         number, line = numbered
         cells = split_cells(line, header.delimiter)
-        if cells[-1].lstrip().startswith('"') or line.count('"') % 2:
+        if header.delimiter != SPACE and line.count('"') % 2:
             ahead.extend(islice(lines, _MAX_CELL_LINES - len(ahead)))
             cells = _join_wrapped_cell(line, ahead, header) or cells
-        if any(map(str.strip, cells)) and cells != names:
+        if any(map(str.strip, cells)) and cells[:width] != names:
             yield number, cells
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from ml.corpora import hub
 from ml.corpora.members import members
 from ml.corpora.read import source_files
 from ml.corpora.recordings import stat_files
@@ -25,6 +26,8 @@ def sources_state(data: DataSettings, root: Path) -> str:
     state = xxhash.xxh3_128(f"{root.resolve()} {data.model_dump_json()}".encode())
     sources = [(member.source, member.role) for member in members(data)]
     for source, role in [*sources, *([(data.truth, "truth")] if data.truth else [])]:
+        for part in filter(hub.is_remote, source.parts()):
+            state.update(hub.pinned_revision(part, root).encode())
         for batch in stat_files(source_files(source, root, role)).to_batches():
             state.update(repr(batch.to_pydict()).encode())
     return state.hexdigest()

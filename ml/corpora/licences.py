@@ -2,15 +2,32 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
+
+import yaml
 
 UNKNOWN = "unknown"
 GIGASPEECH2 = "GigaSpeech 2 terms (non-commercial research and education)"
+FLEURS = "CC-BY-4.0"
+MSR86K = "CC-BY-NC-ND-4.0"
 
+_FRONT_MATTER = re.compile(r"---\n(.*?)\n---", re.DOTALL)
 _PERMISSIVE = {"by", "mit", "bsd", "apache"}
 
 
 def strictest(licences: Iterable[str]) -> str:
     return max(sorted(licences), key=_strictness, default=UNKNOWN)
+
+
+def card_licence(corpus: Path) -> str | None:
+    """The licence in a data set's card, which is the `README.md` in its folder."""
+    card = (corpus if corpus.is_dir() else corpus.parent) / "README.md"
+    try:
+        front = _FRONT_MATTER.match(card.read_text(encoding="utf-8-sig"))
+        named = yaml.safe_load(front[1])["license"] if front else None
+    except (OSError, UnicodeError, yaml.YAMLError, KeyError, TypeError):
+        return None
+    return strictest(map(str, named if isinstance(named, list) else [named])) if named else None
 
 
 def _strictness(licence: str) -> tuple[int, ...]:

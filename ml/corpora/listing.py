@@ -3,13 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from ml.corpora.paths import AudioFolder, absolute
 from ml.corpora.rows import Row
 from ml.corpora.settings import CorpusSource
 from ml.errors import UserError
 
-_SAME_SPLIT = {"dev": "validation", "validation": "dev"}
+Split = TypeVar("Split")
+
+SPLITS = ("train", "dev", "test")
+_DEV_NAMES = ("validation", "valid", "val")
+
+
+def split_family(split: str) -> str:
+    """One name for a split, whatever a corpus calls it."""
+    return "dev" if split.lower() in _DEV_NAMES else split.lower()
 
 
 @dataclass(frozen=True)
@@ -30,22 +39,29 @@ class Request:
             raise UserError(f"The audio folder {folder} does not exist. Check the path, and its mount.")
         return (folder,)
 
-    def choose_split(self, splits: dict[str, Path], training: str = "train") -> Path:
-        """The file that the path names, or the split that the settings or the corpus's role ask for."""
-        wanted = self.source.split
+    def files_named(self, names: Iterable[str]) -> list[Path]:
+        """The file that the path names or, for a folder, those of `names` that it holds."""
         if self.path.is_file():
-            return self.path
+            return [self.path]
+        return [file for name in names if (file := self.path / name).is_file()]
+
+    def choose_file(self, splits: dict[str, Path], training: str = "train") -> Path:
+        return self.path if self.path.is_file() else self.choose_split(splits, training)
+
+    def choose_split(self, splits: dict[str, Split], training: str = "train") -> Split:
+        """The only split, or the one that the settings or the corpus's role ask for."""
+        wanted = self.source.split
         if wanted is None and len(splits) == 1:
             return next(iter(splits.values()))
         if wanted is None and self.role is not None:
-            wanted = self.role if self.role in ("dev", "test") else training
-        for name in (wanted, _SAME_SPLIT.get(wanted or "")):
-            if name in splits:
-                return splits[name]
+            wanted = self.role if self.role in (*SPLITS, *splits) else training
+        for name, split in splits.items():
+            if wanted and split_family(name) == split_family(wanted):
+                return split
         problem = f"has no split {wanted!r}" if wanted else "has several splits"
         raise UserError(
             f"{self.path} {problem}. Name one's file, or choose with --split or `split:` in params.yaml: "
-            f"{', '.join(sorted(splits))}."
+            f"{', '.join(sorted(splits)[:20]) or 'it has none'}."
         )
 
 

@@ -1,5 +1,8 @@
 """Pairs clips with labels that come from elsewhere: an overlay, a truth, or a system's output."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,14 +19,15 @@ def match_rows(clips: pa.Table, labels: pa.Table) -> pa.Array:
     ambiguous matches.
     """
     found = np.full(len(clips), -1)
-    for key in (_stretch, _id, _stem):
+    keys: list[Callable[[pa.Table], pa.ChunkedArray]] = [_stretch, _id, *_TAILS]
+    for key in keys:
         free_clips = np.flatnonzero(found < 0)
         free_labels = np.setdiff1d(np.arange(len(labels)), found)
         if not len(free_clips) or not len(free_labels):
             break
         clip_at, label_at = _pair(key(clips).take(free_clips), key(labels).take(free_labels))
         clip_at, label_at = free_clips[clip_at], free_labels[label_at]
-        if key is _stem:
+        if key in _TAILS:
             agree = _folders_agree(_bare_id(clips).take(clip_at), _bare_id(labels).take(label_at))
             clip_at, label_at = clip_at[agree], label_at[agree]
         found[clip_at] = label_at
@@ -56,8 +60,12 @@ def _bare_id(rows: pa.Table) -> pa.ChunkedArray:
     return pc.replace_substring_regex(rows["id"], AUDIO_SUFFIX, "")
 
 
-def _stem(rows: pa.Table) -> pa.ChunkedArray:
-    return pc.replace_substring_regex(_bare_id(rows), "^.*/", "")
+def _tail(rows: pa.Table, parts: int) -> pa.ChunkedArray:
+    return pc.replace_substring_regex(_bare_id(rows), rf"^.*/((?:[^/]*/){{{parts - 1}}}[^/]*)$", r"\1")
+
+
+# Folders tell apart files of the same name, such as each speaker's `001.wav`.
+_TAILS = tuple(partial(_tail, parts=parts) for parts in (1, 2, 3, 4))
 
 
 def _folders_agree(left: pa.ChunkedArray, right: pa.ChunkedArray) -> np.ndarray:

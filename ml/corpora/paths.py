@@ -3,14 +3,17 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from ml.corpora.rows import BadRow
 
 _EXTENSIONS = "wav|wave|flac|mp3|ogg|oga|opus|m4a|aac|mp4|webm|mkv|mka|mov|aif|aiff|au|sph|wma|amr|caf"
 AUDIO_SUFFIX = rf"(?i)\.(?:{_EXTENSIONS})$"
-AUDIO_NAME = re.compile(rf"(?i)\.(?:{_EXTENSIONS})\b")
+AUDIO_NAME = re.compile(rf"(?i)[^\s(*]\.(?:{_EXTENSIONS})\b")
 _AUDIO_SUFFIX = re.compile(AUDIO_SUFFIX)
+
+SHELL_COMMAND = "the audio is a shell command, which is never run; convert it to a file"
 
 
 def is_audio(name: str) -> bool:
@@ -40,17 +43,47 @@ class AudioFolder:
 
     def __init__(self, *candidates: Path) -> None:
         self._prefixes = [f"{folder}/" for folder in dict.fromkeys(candidates)]
+        self._real_folder = lru_cache(maxsize=4096)(os.path.realpath)
 
     def find(self, name: str) -> str:
         if name[0] == "/":
             return name
         if len(self._prefixes) > 1:
-            holding = [prefix for prefix in self._prefixes if Path(prefix + name).exists()]
+            holding = [prefix for prefix in self._prefixes if os.access(prefix + name, os.F_OK)]
             self._prefixes = holding[:1] or self._prefixes
         path = self._prefixes[0] + name
         if "./" in name:  # only the file system knows where `..` leads from a linked folder
-            return str(Path(path).parent.resolve() / Path(path).name)
+            folder, _, file = path.rpartition("/")
+            return f"{self._real_folder(folder)}/{file}"
         return path
+
+
+class AudioByStem:
+    """The audio files below a folder, for manifests that give a name without its folder or extension."""
+
+    def __init__(self, folder: Path) -> None:
+        self._files: dict[str, list[str]] = {}
+        for path in audio_files(folder):
+            self._files.setdefault(without_suffix(path.rpartition("/")[2]), []).append(path)
+
+    def find(self, name: str) -> tuple[str | None, str | None]:
+        """The file, or the reason why there is none."""
+        named = self._files.get(name.rpartition("/")[2], [])
+        files = [path for path in named if without_suffix(path).endswith(f"/{name}")]
+        if len(files) == 1:
+            return files[0], None
+        if files:
+            return None, "several audio files have this name"
+        return None, "missing audio file: none is named after this id"
+
+
+def printable(path: str) -> str:
+    """A path that Arrow can hold, even where the file's name is not UTF-8."""
+    return path.encode(errors="replace").decode()
+
+
+def audio_files(folder: Path) -> Iterator[str]:
+    return filter(is_audio, walk_files(folder))
 
 
 def walk_files(folder: Path) -> Iterator[str]:

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from ml.corpora import leaks
 from ml.corpora.corpus import Corpus, describe_rejects, read_corpus, total_seconds
 from ml.corpora.freshness import sources_changed, sources_state, write_stamp
+from ml.corpora.labels import matched_texts, read_labels
 from ml.corpora.licences import strictest
-from ml.corpora.matching import match_rows
 from ml.corpora.members import TRAINING_ROLES, Member, members
-from ml.corpora.read import index_files, read_labels
+from ml.corpora.read import index_files
 from ml.corpora.rows import reject, with_columns
 from ml.corpora.settings import CorpusSource, DataSettings
 from ml.corpora.store import load_clips, write_pool
@@ -52,7 +52,7 @@ def _read_member(member: Member, data: DataSettings, root: Path, cache: Path) ->
     corpus = read_corpus(member.source, root, cache, data, member.role)
     what = f"{member.source.path} ({member.role})"
     if not len(corpus.clips):
-        cause = describe_rejects(corpus.rejects) if len(corpus.rejects) else "it has no rows"
+        cause = describe_rejects(corpus.rejects)
         raise UserError(
             f"{what} has no usable clip: {cause}.\nCheck its path and mount with `ethai inspect`."
         )
@@ -83,7 +83,8 @@ def _separate(
         first = pairs.slice(0, 1).to_pylist()[0]
         raise UserError(
             f"{pc.count_distinct(pairs['held_out'])} dev or test clips are also in training: "
-            f"{held_out['key'][first['held_out']]} is the same audio as {training['key'][first['training']]}.\n"
+            f"{held_out['key'][first['held_out']]} is the same audio as "
+            f"{training['key'][first['training']]}.\n"
             "Use separate splits, or set data.hold_out to [clips] to leave them out of training."
         )
     shared = {
@@ -112,13 +113,7 @@ def _truth(source: CorpusSource | None, clips: pa.Table, root: Path) -> pa.Table
         return clips.select(["key", "text"]).slice(0, 0)
     weak = clips.filter(pc.equal(clips["role"], "weak"))
     labels = read_labels(source, root, "truth")
-    truth = pa.table({"key": weak["key"], "text": labels["text"].take(match_rows(weak, labels))}).drop_null()
-    if len(weak) and not len(truth):
-        raise UserError(
-            f"The truth {source.path} covers no weak clip. Its rows must name the same audio files, "
-            f"or ids such as {weak['id'][0]}."
-        )
-    return truth
+    return pa.table({"key": weak["key"], "text": matched_texts(weak, labels, source.path)}).drop_null()
 
 
 def _summary(member: Member, corpus: Corpus, clips: pa.Table) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from ml.audio.probe import probe
+from ml.corpora.paths import printable
 from ml.corpora.rows import to_table, values
 
 STATS = pa.schema({"recording": pa.large_string(), "size": pa.int64(), "mtime": pa.int64()})
@@ -36,8 +37,8 @@ def _stat(path: str) -> tuple[str, int, int]:
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path for each of millions of files doubles the time)
     except OSError:
-        return path, -1, -1
-    return path, status.st_size, status.st_mtime_ns
+        return printable(path), -1, -1
+    return printable(path), status.st_size, status.st_mtime_ns
 
 
 def probe_recordings(paths: pa.Array, cache: Path) -> pa.Table:

@@ -59,13 +59,17 @@ def values(column: pa.ChunkedArray | pa.Array) -> Iterable[Any]:
         yield from column.slice(start, _BATCH_ROWS).to_pylist()
 
 
+def where(row: dict[str, Any]) -> str:
+    return f"{row['file']}:{row['line']}"
+
+
 def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
 
 
-def reject(rows: pa.Table, where: Any, reason: Any) -> pa.Table:
+def reject(rows: pa.Table, mask: Any, reason: Any) -> pa.Table:
     """Gives a reason to the rows in the mask that have none yet."""
-    new = pc.if_else(where, pc.cast(reason, pa.large_string()), None)
+    new = pc.if_else(mask, pc.cast(reason, pa.large_string()), None)
     return with_columns(rows, reason=pc.coalesce(rows["reason"], new))
 
 
@@ -80,6 +84,12 @@ def as_seconds(value: Any, name: str) -> float | None:
         seconds = math.nan
     if not math.isfinite(seconds) or isinstance(value, bool):
         raise BadRow(f"{name} is not a number of seconds: {value!r}")
+    return seconds
+
+
+def required_seconds(value: Any, name: str) -> float:
+    if (seconds := as_seconds(value, name)) is None:
+        raise BadRow(f"{name} is empty")
     return seconds
 
 
@@ -98,3 +108,8 @@ def as_text(value: Any, name: str) -> str | None:
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise BadRow(f"{name} is not text: {value!r}")
     return str(value)
+
+
+def as_name(value: Any, name: str) -> str | None:
+    """An id or a speaker, without padding; None where it is blank."""
+    return None if value is None else (as_text(value, name) or "").strip() or None

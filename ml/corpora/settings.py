@@ -1,11 +1,23 @@
 """The `data` section of `params.yaml`."""
 
-import codecs
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from pydantic import Field, NonNegativeInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
 
+from ml.errors import UserError
 from ml.settings import Section
+
+SectionT = TypeVar("SectionT", bound=Section)
+
+
+def from_options(section: type[SectionT], **options: Any) -> SectionT:
+    """Settings from a command's options, of which those that were not given are None."""
+    try:
+        return section.model_validate({name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ")
+        raise UserError(f"{first['input']!r} is no valid {first['loc'][0]}: {problem}.") from None
 
 
 class CorpusSource(Section):
@@ -16,16 +28,20 @@ class CorpusSource(Section):
 
     path: str = Field(min_length=1)
     name: str | None = Field(None, pattern=r"^[^/]+$")  # of a training corpus; from its path by default
+    layout: str | None = None  # recognised from the path by default
     split: str | None = None
     encoding: str | None = None
     channel: NonNegativeInt | Literal["mix"] = "mix"  # for rows that name none
     audio: str | None = None  # the folder that the rows' audio paths count from
     text_column: str | None = None
-    labels: str | None = None  # a file of labels to lay over the corpus's own
+    labels: "CorpusSource | None" = None  # a file of labels to lay over the corpus's own
     only_relabelled: bool = False  # leave out the clips that `labels` does not list
     empty_is_silence: bool = False  # otherwise an empty transcript is a missing one
     licence: str | None = None
     revision: str | None = None
+
+    def parts(self) -> list["CorpusSource"]:
+        return [self, self.labels] if self.labels else [self]
 
     @model_validator(mode="before")
     @classmethod
@@ -36,7 +52,7 @@ class CorpusSource(Section):
     @classmethod
     def _known_encoding(cls, encoding: str | None) -> str | None:
         try:
-            codecs.lookup(encoding or "utf-8")
+            "a".encode(encoding or "utf-8")
         except LookupError:
             raise ValueError(f"unknown encoding {encoding!r}; Thai Windows saves cp874") from None
         return encoding

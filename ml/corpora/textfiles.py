@@ -3,8 +3,10 @@
 import gzip
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from pydantic_core import from_json
 
@@ -12,28 +14,48 @@ from ml.corpora.rows import BadRow, Row
 from ml.errors import UserError
 
 Record = dict[str, Any]
+Lines = list[tuple[int, str]]
+
+_HEAD_LINES = 30  # how much of a file tells its layout
 
 
-class EncodingError(UserError):
-    pass
-
-
-def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
-    """Numbered lines without their endings. Blank ones are skipped."""
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
     opener: Callable[..., Any] = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding or "utf-8") as file:
-            for number, raw in enumerate(file, 1):
-                line = raw.rstrip("\n").lstrip("\ufeff")  # joined files have a BOM in mid-file too
-                if line and not line.isspace():
-                    yield number, line
+            yield file
     except UnicodeError as error:
-        raise EncodingError(
+        raise UserError(
             f"{path} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding, or `encoding:` "
             "in params.yaml (Thai Windows saves cp874; Excel's Unicode text is utf-16)."
         ) from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise UserError(f"{path} is a damaged or incomplete gzip file. Copy or download it again.") from error
+
+
+def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
+    """Numbered lines without their endings. Blank ones are skipped."""
+    with open_text(path, encoding) as file:
+        for number, raw in enumerate(file, 1):
+            line = raw.rstrip("\n").lstrip("\ufeff")  # joined files have a BOM in mid-file too
+            if number == 1 and "\0" in line:  # Thai in UTF-16 is, byte for byte, valid UTF-8
+                raise UnicodeError
+            if line and not line.isspace():
+                yield number, line
+
+
+def head(path: Path, encoding: str | None) -> Lines:
+    return list(islice(read_lines(path, encoding), _HEAD_LINES))
+
+
+def head_records(path: Path, encoding: str | None) -> list[Record]:
+    """The JSON objects among a file's first lines."""
+    records = []
+    for _, line in head(path, encoding):
+        with suppress(BadRow):
+            records.append(parse_record(line))
+    return records
 
 
 def read_text(path: Path, encoding: str | None) -> str:

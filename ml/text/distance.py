@@ -1,6 +1,7 @@
 """Character edit distances in bulk."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ from rapidfuzz.process import cpdist
 
 from ml.text.normalise import scoring_text
 
-Texts = Sequence[str | None] | pa.Array | pa.ChunkedArray
+Texts: TypeAlias = Sequence[str | None] | pa.Array | pa.ChunkedArray
 
 BATCH_ROWS = 16_384
 

@@ -39,5 +39,10 @@ def repair_spelling(text: str) -> str:
     return text
 
 
+def displayed(character: str) -> str:
+    """A character shown alone: a mark sits on a dotted circle, and no character at all is ∅."""
+    return f"◌{character}" if character in _HEIGHT else character or "∅"
+
+
 def _restack(marks: re.Match[str]) -> str:
     return "".join(sorted(dict.fromkeys(marks[0]), key=_HEIGHT.__getitem__))
