@@ -12,7 +12,7 @@ from ml.corpora.checks import check_audio, check_labels, check_lengths, reject_d
 from ml.corpora.labels import lay_over
 from ml.corpora.licences import UNKNOWN
 from ml.corpora.read import open_corpus
-from ml.corpora.rows import to_table, where
+from ml.corpora.rows import where
 from ml.corpora.settings import ClipLimits, CorpusSource
 
 
@@ -61,7 +61,7 @@ def read_corpus(
 ) -> Corpus:
     """Every row ends in `clips` or in `rejects`. Without a role, labels are optional and left as written."""
     listing = open_corpus(source, root, cache, role)
-    rows, audio_stats = check_audio(lay_over(to_table(listing.rows()), source, root), source, cache)
+    rows, audio_stats = check_audio(lay_over(listing.table(), source, root), source, cache)
     if role is not None:
         rows = check_labels(rows, source, required=role != "weak")
     rows = reject_duplicates(check_lengths(rows, limits))

@@ -1,5 +1,6 @@
 """Finds a table's delimiter and columns from its first lines."""
 
+import re
 from collections import Counter
 
 from ml.corpora.columns import find_columns
@@ -8,6 +9,8 @@ from ml.corpora.paths import AUDIO_NAME, is_audio
 from ml.corpora.textfiles import Lines
 
 DELIMITERS = "\t,;|"
+
+_OTHER_FORMAT = re.compile(r'\s*(?:[\[{]\s*(?:["{]|$)|<)')  # JSON or markup
 
 
 def find_header(lines: Lines, text_column: str | None = None) -> Header | None:
@@ -40,7 +43,7 @@ def _is_header(header: Header, below: Lines) -> bool:
 def infer_header(lines: Lines) -> Header | None:
     """For a table without a header: a path or an id, and its text. Any more columns would be a guess."""
     texts = [line for _, line in lines]
-    if not texts or sum(text.lstrip()[0] in "{[<" for text in texts) > len(texts) / 2:
+    if not texts or _OTHER_FORMAT.match(texts[0]):
         return None
     if all(is_audio(text.strip()) and not set(text) & set(DELIMITERS) for text in texts):
         return Header(0, "\t", ("",), {"path": 0})

@@ -8,14 +8,14 @@ import pyarrow.compute as pc
 from ml.corpora.checks import reject_duplicates
 from ml.corpora.matching import match_rows
 from ml.corpora.read import open_corpus
-from ml.corpora.rows import to_table, where, with_columns
+from ml.corpora.rows import where, with_columns
 from ml.corpora.settings import CorpusSource
 from ml.errors import UserError
 
 
 def read_labels(source: CorpusSource, root: Path, role: str | None = None) -> pa.Table:
     """Any row that cannot be read stops it, since a label that went missing would skew a score."""
-    rows = to_table(open_corpus(source, root, role=role).rows())
+    rows = open_corpus(source, root, role=role).table()
     # A row that has an id was rejected only for its audio, which is not needed here.
     rows = with_columns(rows, reason=pc.if_else(pc.is_null(rows["id"]), rows["reason"], None))
     rows = reject_duplicates(rows)

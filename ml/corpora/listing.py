@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+import pyarrow as pa
+
 from ml.corpora.paths import AudioFolder, absolute
-from ml.corpora.rows import Row
+from ml.corpora.rows import Row, to_table
 from ml.corpora.settings import CorpusSource
 from ml.errors import UserError
 
@@ -74,3 +76,6 @@ class Listing:
     rows: Callable[[], Iterator[Row]]
     licence: str | None = None
     other_files: Callable[[], Iterable[str | Path]] = tuple  # archives, or files found by walking
+
+    def table(self) -> pa.Table:
+        return to_table(self.rows())
