@@ -14,9 +14,9 @@ _USUAL_SUBFOLDERS = ("clips", "audio", "audios", "wav", "wavs")
 class FieldReader:
     def __init__(self, manifest: Path, request: Request, split_by_folder: bool = False) -> None:
         self._folder, self._request, self._split_by_folder = manifest.parent, request, split_by_folder
-        self._prefix = f"{manifest.parent}/"
+        self.prefix = f"{manifest.parent}/"
         subfolders = [folder for name in _USUAL_SUBFOLDERS if (folder := manifest.parent / name).is_dir()]
-        self._audio = request.audio_folder(manifest.parent, request.root, *subfolders)
+        self.audio = request.audio_folder(manifest.parent, request.root, *subfolders)
         self._split = request.source.split and split_family(request.source.split)
 
     def rows(self, file: str, line: int, fields: Record) -> tuple[Row, ...]:
@@ -36,9 +36,9 @@ class FieldReader:
             recording, reason = self._recording_named(clip_id, text)
         else:
             name = tidy(fields.get("path", clip_id))
-            recording, reason = self._audio.find(name), None
+            recording, reason = self.audio.find(name), None
             if not clip_id or "path" not in fields:
-                clip_id = segment_id(name.removeprefix(self._prefix), start, channel)
+                clip_id = segment_id(name.removeprefix(self.prefix), start, channel)
         speaker = as_name(fields.get("speaker"), "the speaker")
         return (Row(file, line, clip_id, recording, text, speaker, start, duration, channel, reason),)
 

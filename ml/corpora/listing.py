@@ -76,6 +76,7 @@ class Listing:
     rows: Callable[[], Iterator[Row]]
     licence: str | None = None
     other_files: Callable[[], Iterable[str | Path]] = tuple  # archives, or files found by walking
+    blocks: Callable[[], Iterator[pa.Table]] | None = None  # the same rows, by a faster way
 
     def table(self) -> pa.Table:
-        return to_table(self.rows())
+        return pa.concat_tables(self.blocks()) if self.blocks else to_table(self.rows())

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from ml.corpora.rows import BadRow
 
 _EXTENSIONS = "wav|wave|flac|mp3|ogg|oga|opus|m4a|aac|mp4|webm|mkv|mka|mov|aif|aiff|au|sph|wma|amr|caf"
@@ -56,6 +59,15 @@ class AudioFolder:
             folder, _, file = path.rpartition("/")
             return f"{self._real_folder(folder)}/{file}"
         return path
+
+    def find_all(self, names: pa.Array) -> pa.Array | None:
+        """`find` for names without `..`; None if the first of them does not settle the folder."""
+        is_absolute = pc.starts_with(names, "/")
+        if is_absolute.false_count:
+            self.find(names[pc.index(is_absolute, False).as_py()].as_py())
+            if len(self._prefixes) > 1:
+                return None
+        return pc.if_else(is_absolute, names, pc.binary_replace_slice(names, 0, 0, self._prefixes[0]))
 
 
 class AudioByStem:

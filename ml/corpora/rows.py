@@ -36,7 +36,7 @@ SCHEMA = pa.schema(
         "reason": pa.large_string(),
     }
 )
-_BATCH_ROWS = 8_192
+BATCH_ROWS = 8_192
 _MAX_CHANNEL = 1_023
 
 
@@ -48,15 +48,15 @@ def to_table(rows: Iterable[tuple[Any, ...]], schema: pa.Schema = SCHEMA) -> pa.
     """Packs rows a batch at a time, so that few exist as Python objects at once."""
     remaining = iter(rows)
     batches = []
-    while batch := list(islice(remaining, _BATCH_ROWS)):
+    while batch := list(islice(remaining, BATCH_ROWS)):
         batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
     return pa.Table.from_batches(batches, schema)
 
 
 def values(column: pa.ChunkedArray | pa.Array) -> Iterable[Any]:
     """A column's values, converted a batch at a time."""
-    for start in range(0, len(column), _BATCH_ROWS):
-        yield from column.slice(start, _BATCH_ROWS).to_pylist()
+    for start in range(0, len(column), BATCH_ROWS):
+        yield from column.slice(start, BATCH_ROWS).to_pylist()
 
 
 def where(row: dict[str, Any]) -> str:
@@ -88,6 +88,8 @@ def as_seconds(value: Any, name: str) -> float | None:
 
 
 def required_seconds(value: Any, name: str) -> float:
+    if type(value) is float and math.isfinite(value):  # nearly always, and this runs twice a row
+        return value
     if (seconds := as_seconds(value, name)) is None:
         raise BadRow(f"{name} is empty")
     return seconds
@@ -112,4 +114,5 @@ def as_text(value: Any, name: str) -> str | None:
 
 def as_name(value: Any, name: str) -> str | None:
     """An id or a speaker, without padding; None where it is blank."""
-    return None if value is None else (as_text(value, name) or "").strip() or None
+    text = value if isinstance(value, str) else as_text(value, name)
+    return (text.strip() or None) if text else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ml.corpora.fields import FieldReader
-from ml.corpora.layouts.nemo import read_json_lines
+from ml.corpora.layouts.nemo import JsonLines
 from ml.corpora.layouts.parquet import read_parquet
 from ml.corpora.layouts.table import read_table, table_header
 from ml.corpora.listing import Listing, Request
@@ -28,7 +28,7 @@ def _rows(manifest: Path, request: Request, split_by_folder: bool) -> Iterator[R
     if manifest.suffix == ".parquet":
         return read_parquet(manifest, request, reader)
     if manifest.suffix == ".jsonl":
-        return read_json_lines(manifest, request, reader)
+        return JsonLines(manifest, request, reader).rows()
     if (header := table_header(manifest, request)) is None:
         raise UserError(f"{manifest} has no file_name column. Give it the header file_name,transcription.")
     return read_table(manifest, header, request, reader)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from ml.corpora.listing import Listing, Request
 from ml.corpora.paths import SHELL_COMMAND, tidy
@@ -15,9 +14,9 @@ _NAME = re.compile(r"(.*?)(cuts|supervisions|recordings)(.*?)\.jsonl?(?:\.gz)?")
 _SIGNS = {"cuts": ("supervisions", "tracks"), "supervisions": ("recording_id",), "recordings": ("sources",)}
 
 
-class _Recording(NamedTuple):
-    sources: tuple[tuple[str, tuple[int, ...]], ...] = ()  # each file, with Lhotse's numbers for its channels
-    problem: str | None = None
+# Each file with Lhotse's numbers for its channels, or else why the recording cannot be used.
+# Plain tuples, since a million recordings may be held at once.
+_Recording = tuple[tuple[str, tuple[int, ...]], ...] | str
 
 
 def recognise(request: Request) -> Listing | None:
@@ -74,7 +73,7 @@ class _Reader:
 
     def supervised(self, supervisions: Path, recordings: Path | None) -> Iterator[Row]:
         known: dict[str, _Recording] = {}
-        absent = _Recording(problem="no audio: its recording is not in the recordings file")
+        absent = "no audio: its recording is not in the recordings file"
 
         def remember(file: str, line: int, text: str) -> tuple[()]:
             record = parse_record(text)
@@ -106,16 +105,17 @@ class _Reader:
         return [_row(file, line, supervision, recording, offset) for supervision in cut["supervisions"]]
 
     def _recording(self, record: Record) -> _Recording:
-        if any(transform["name"] != "Resample" for transform in record.get("transforms") or ()):
-            return _Recording(problem="a recording with transforms, which no longer matches its file")
+        transforms = record.get("transforms")
+        if transforms and any(transform["name"] != "Resample" for transform in transforms):
+            return "a recording with transforms, which no longer matches its file"
         sources = []
         for source in record["sources"]:
             if source["type"] == "command":
-                return _Recording(problem=SHELL_COMMAND)
+                return SHELL_COMMAND
             if source["type"] != "file":
-                return _Recording(problem=f"the audio is a {source['type']} source, not a file")
+                return f"the audio is a {source['type']} source, not a file"
             sources.append((self._audio.find(tidy(source["source"])), tuple(source["channels"])))
-        return _Recording(tuple(sources))
+        return tuple(sources)
 
 
 def _row(file: str, line: int, span: Record, recording: _Recording, offset: float = 0.0) -> Row:
@@ -140,10 +140,12 @@ def _locate(
     recording: _Recording, wanted: int | list[int] | None
 ) -> tuple[str | None, int | None, str | None]:
     """The file that holds these channels and their place in it (None for all of it), or else a problem."""
+    if isinstance(recording, str):
+        return None, None, recording
     channels = [wanted] if isinstance(wanted, int) else wanted
-    for path, held in recording.sources:
+    for path, held in recording:
         if channels is None or (len(channels) > 1 and set(channels) == set(held)):
             return path, None, None
         if len(channels) == 1 and channels[0] in held:
             return path, held.index(channels[0]), None
-    return None, None, recording.problem or f"no file of the recording holds just channel {wanted}"
+    return None, None, f"no file of the recording holds just channel {wanted}"
