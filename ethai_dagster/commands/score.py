@@ -63,6 +63,14 @@ def command(
         result["against"] = asdict(score(references.texts, others, references.recordings, RULES[rule]))
         result["paired"] = asdict(comparison)
     click.echo(json.dumps(result, ensure_ascii=False) if as_json else "\n".join(_describe(result)))
+    for count, doubt in (
+        (result["missing"], "references have no hypothesis, and count as all deleted"),
+        (unmatched, "hypotheses have no reference, and are ignored"),
+        (references.unlabelled, "clips of REF have no transcript, and are left out"),
+        (sum(not text.strip() for text in references.texts), "references are empty, and count as silence"),
+    ):
+        if count:
+            click.echo(f"Warning: {count:,} {doubt}.", err=True)
 
 
 def _describe(result: dict[str, Any]) -> list[str]:
@@ -70,16 +78,12 @@ def _describe(result: dict[str, Any]) -> list[str]:
     lines = [
         f"CER         {result['cer']:.2%} (95% interval {low:.2%} to {high:.2%})",
         f"Edits       {result['edits']:,} in {result['ref_chars']:,} characters ({result['rule']} rule)",
-        f"Utterances  {result['utterances']:,} ({result['missing']:,} missing, counted as all deleted)",
+        f"Utterances  {result['utterances']:,} ({result['missing']:,} missing)",
         f"WER         {result['wer']:.2%}",
         f"Tone marks  {result['tone_mark_share']:.1%} of the edits",
     ]
     if result["confusions"]:
         lines.append("Confusions  " + ", ".join(map(_confusion, result["confusions"])))
-    if result["unmatched"]:
-        lines.append(f"Ignored     {result['unmatched']:,} hypotheses that have no reference")
-    if result["unlabelled"]:
-        lines.append(f"Left out    {result['unlabelled']:,} clips that have no reference transcript")
     if other := result.get("against"):
         paired = result["paired"]
         low, high = (100 * bound for bound in paired["ci95"])

@@ -43,7 +43,7 @@ class Corpus:
             "layout": self.layout,
             "licence": self.licence,
             "utterances": len(self.clips),
-            "labelled": pc.count(self.clips["text"]).as_py(),
+            "labelled": pc.sum(pc.match_substring_regex(self.clips["text"], r"\S"), min_count=0).as_py(),
             "seconds": self.seconds,
             "rejected": [
                 {"where": where(row), "reason": row["reason"], "id": row["id"], "audio": row["recording"]}
@@ -67,7 +67,8 @@ def read_corpus(
     rows = reject_duplicates(check_lengths(rows, limits))
     usable = pc.is_null(rows["reason"])
     licence = source.licence or listing.licence or UNKNOWN
-    clips = rows.filter(usable) if role is None else _by_recording(rows.filter(usable))
+    clips = rows if pc.all(usable).as_py() else rows.filter(usable)  # filtering would copy every row
+    clips = clips if role is None else _by_recording(clips)
     return Corpus(listing.layout, licence, clips, rows.filter(pc.invert(usable)), audio_stats)
 
 

@@ -8,29 +8,33 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from ml.corpora.paths import AUDIO_NAME
+from ml.corpora.paths import AUDIO_NAME, is_audio
 from ml.corpora.rows import BadRow
 from ml.corpora.textfiles import Record, read_lines
 
+TAB = "\t"
 SPACE = " "  # as in Kaldi: the first run of white space ends the id, and quotes mean nothing
 _MAX_CELL_LINES = 20
+_ID = re.compile(r"[\w\u0e01-\u0e4e./@#:+-]+")
 
 
 @cache
-def _cell_pattern(delimiter: str) -> re.Pattern[str]:
-    # Tab-separated corpora leave quotes raw, so there a quoted cell never spans a tab.
-    quoted, padding = ('[^"\t]', "") if delimiter == "\t" else ('[^"]', " *")
-    mark = re.escape(delimiter)
-    return re.compile(f'(?:^|{mark})(?:{padding}"((?:{quoted}|"")*+)"{padding}(?={mark}|\\Z)|([^{mark}]*))')
+def _cell_pattern(delimiter: str, barred: str) -> re.Pattern[str]:
+    mark, padding = re.escape(delimiter), "" if delimiter == TAB else " *"
+    quoted = f'{padding}"((?:[^"{barred}]|"")*+)"{padding}(?={mark}|\\Z)'
+    return re.compile(f"(?:^|{mark})(?:{quoted}|([^{mark}]*))")
 
 
-def split_cells(line: str, delimiter: str) -> list[str]:
+def split_cells(line: str, delimiter: str, width: int | None = None) -> list[str]:
     """A cell is unwrapped only if it is wholly quoted and its inner quotes are doubled."""
     if delimiter == SPACE:
         return line.split(None, 1)
     if '"' not in line:
         return line.split(delimiter)
-    return [quoted.replace('""', '"') or raw for quoted, raw in _cell_pattern(delimiter).findall(line)]
+    # Tab-separated corpora leave quotes raw, so there a quoted cell spans a tab only in too wide a row.
+    barred = TAB if delimiter == TAB and (width is None or line.count(TAB) < width) else ""
+    cells = _cell_pattern(delimiter, barred).findall(line)
+    return [quoted.replace('""', '"') or raw for quoted, raw in cells]
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,14 @@ class Header:
                 f"{len(cells)} cells in a table of {len(self.names)} columns; "
                 f"a cell that holds {self.delimiter!r} needs quotes around it"
             )
+        if len(cells) == 1 < len(self.names) and not _is_name(cells[0].strip()):
+            raise BadRow(f"no {'tab' if self.delimiter == TAB else 'separator'} between the columns")
         # Editors trim a row's trailing empty cells.
-        return {field: cells[index] if index < len(cells) else "" for field, index in self.columns.items()}
+        return {field: cells[at].strip() if at < len(cells) else "" for field, at in self.columns.items()}
+
+
+def _is_name(cell: str) -> bool:
+    return is_audio(cell) or _ID.fullmatch(cell) is not None
 
 
 def read_cells(path: Path, encoding: str | None, header: Header) -> Iterator[tuple[int, list[str]]]:
@@ -58,7 +68,7 @@ def read_cells(path: Path, encoding: str | None, header: Header) -> Iterator[tup
     width = len(header.names)
     while numbered := (ahead.popleft() if ahead else next(lines, None)):
         number, line = numbered
-        cells = split_cells(line, header.delimiter)
+        cells = split_cells(line, header.delimiter, width)
         if header.delimiter != SPACE and line.count('"') % 2:
             ahead.extend(islice(lines, _MAX_CELL_LINES - len(ahead)))
             cells = _join_wrapped_cell(line, ahead, header) or cells

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ml.corpora.paths import AUDIO_SUFFIX
-from ml.corpora.rows import values
+from ml.corpora.rows import values, with_columns
+
+_Key: TypeAlias = Callable[[pa.Table], pa.ChunkedArray]
 
 
 def match_rows(clips: pa.Table, labels: pa.Table) -> pa.Array:
@@ -19,16 +22,21 @@ def match_rows(clips: pa.Table, labels: pa.Table) -> pa.Array:
     ambiguous matches.
     """
     found = np.full(len(clips), -1)
-    keys: list[Callable[[pa.Table], pa.ChunkedArray]] = [_stretch, _id, *_TAILS]
-    for key in keys:
+    clips, labels = (rows.select(["id", "recording", "start", "channel"]) for rows in (clips, labels))
+    by_path = with_columns(clips, id=pc.if_else(pc.equal(clips["start"], 0), clips["recording"], None))
+    attempts: list[tuple[pa.Table, _Key]] = [(clips, _stretch), (clips, _id)]
+    for named, key in attempts + [(named, tail) for named in (clips, by_path) for tail in _TAILS]:
         free_clips = np.flatnonzero(found < 0)
         free_labels = np.setdiff1d(np.arange(len(labels)), found)
         if not len(free_clips) or not len(free_labels):
             break
-        clip_at, label_at = _pair(key(clips).take(free_clips), key(labels).take(free_labels))
+        label_keys = key(labels.take(free_labels))
+        if label_keys.null_count == len(label_keys):
+            continue
+        clip_at, label_at = _pair(key(named.take(free_clips)), label_keys)
         clip_at, label_at = free_clips[clip_at], free_labels[label_at]
         if key in _TAILS:
-            agree = _folders_agree(_bare_id(clips).take(clip_at), _bare_id(labels).take(label_at))
+            agree = _folders_agree(_bare_id(named.take(clip_at)), _bare_id(labels.take(label_at)))
             clip_at, label_at = clip_at[agree], label_at[agree]
         found[clip_at] = label_at
     return pa.array(found, mask=found < 0)

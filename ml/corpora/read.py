@@ -61,11 +61,18 @@ def open_corpus(
         raise UserError(f"{path} does not exist. Check the path, and that its disk is mounted.")
     listing = _recognise(Request(path, source, root.resolve(), cache, role))
     if listing is None:
-        raise UserError(
-            f"{path} is in no known layout. A table needs a header that names its path (or id) and text "
-            "columns,\nJSON needs one object a line, and a folder needs a manifest or audio files."
-        )
+        raise UserError(f"{path} is in no known layout. {_what_is_needed(path, source)}")
     return listing if listing.licence else replace(listing, licence=card_licence(path))
+
+
+def _what_is_needed(path: Path, source: CorpusSource) -> str:
+    if source.layout:
+        return f"It does not fit {source.layout}, which was asked for."
+    if path.is_dir():
+        return "A folder needs a manifest or audio files."
+    if ".json" in path.name.lower():
+        return "JSON needs one object a line, with a path or an id; `jq -c '.[]'` makes that of an array."
+    return "A table needs a header that names its path (or id) and text columns, or only those two columns."
 
 
 def _recognise(request: Request) -> Listing | None:

@@ -39,7 +39,8 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
     with open_text(path, encoding) as file:
         for number, raw in enumerate(file, 1):
             line = raw.rstrip("\n").lstrip("\ufeff")  # joined files have a BOM in mid-file too
-            if number == 1 and "\0" in line:  # Thai in UTF-16 is, byte for byte, valid UTF-8
+            # UTF-16 can pass for UTF-8, with a NUL beside each Latin letter and a 0E beside each Thai one.
+            if number == 1 and line.count("\0") + line.count("\x0e") > 1:
                 raise UnicodeError
             if line and not line.isspace():
                 yield number, line

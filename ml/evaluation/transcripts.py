@@ -20,7 +20,7 @@ class References:
         recordings = pc.coalesce(self._rows["recording"], self._rows["id"])
         self.recordings: list[str] = recordings.filter(self._labelled).to_pylist()
         self.unlabelled = len(self._rows) - len(self.texts)
-        if not self.texts:
+        if not any(map(str.strip, self.texts)):
             raise UserError(f"{source.path} holds no transcripts. Give a corpus, or rows of id<TAB>text.")
 
     def hypotheses(self, source: CorpusSource) -> tuple[list[str | None], int]:

@@ -92,6 +92,7 @@ def test_each_side_has_its_own_encoding(references, tmp_path):
         (["7\tก", "7\tข"], "hyp.tsv:2: duplicate id '7'"),
         (["7\tก", "007 ข"], "hyp.tsv:2: no tab"),
         (["7\tก", "NA\tข", "007\tค\t0.9"], "hyp.tsv:3: 3 cells"),
+        (["```", "7\tก", "```"], "hyp.tsv:1: no tab"),
         (["x\tก"], "matches no clip"),
         ([{"id": "7", "text": "ก"}, '{"id": "0'], "hyp.tsv:2: not valid JSON"),
     ],
@@ -100,3 +101,15 @@ def test_a_doubtful_file_is_refused(lines, cause, references, tmp_path):
     result = run(references, write(tmp_path / "hyp.tsv", lines))
     assert result.exit_code == 1
     assert cause in result.stderr
+
+
+def test_empty_references_are_pointed_out(tmp_path):
+    some, none = write(tmp_path / "some.tsv", ["a\tก", "b\t"]), write(tmp_path / "none.tsv", ["a\t", "b\t"])
+    assert "1 references are empty" in run(some, some, "--json").stderr
+    assert "holds no transcripts" in run(none, some).stderr
+
+
+def test_a_path_finds_a_clip_whose_id_is_something_else(tmp_path):
+    corpus = samples.kaldi(tmp_path / "moved/corpus")
+    result = scored(corpus, write(tmp_path / "out/hyp.tsv", ["corpus/เสียง พูด/2.wav\tnull"]))
+    assert (result["missing"], result["ref_chars"] - result["edits"]) == (4, 4)

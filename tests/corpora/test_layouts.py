@@ -134,7 +134,7 @@ def test_lhotse_rejects_what_is_not_a_plain_file(tmp_path):
     cuts = [{"id": str(number), **span, "recording": one} for number, one in enumerate(recordings)]
     corpus = read(write(tmp_path / "cuts.jsonl", cuts), tmp_path)
     assert contents(corpus) == [(None, 2.0)]
-    expected = ["shell command", "memory source", "transforms", "no recording"]
+    expected = ["shell command", "'memory' source", "transforms", "no recording"]
     assert all(words in row[2] for words, row in zip(expected, rejections(corpus), strict=True))
     assert not (tmp_path / "ran").exists()
 

@@ -78,3 +78,16 @@ def test_cells_agree_with_the_csv_module(cells, delimiter):
     line = io.StringIO()
     csv.writer(line, delimiter=delimiter, lineterminator="").writerow(cells)
     assert split_cells(line.getvalue(), delimiter) == cells
+
+
+def test_a_quoted_tab_stays_in_its_cell(tmp_path):
+    manifest = samples.common_voice_6(tmp_path)
+    write(manifest, manifest.read_text().replace("สวัสดี ครับ", "สวัสดี\tครับ"))
+    assert contents(read(manifest, tmp_path)) == [("สวัสดี\tครับ", 1.0), *CLIPS[1:]]
+
+
+def test_spaces_after_separators_are_not_text(tmp_path):
+    wav(tmp_path / "a.wav")
+    assert contents(read(write(tmp_path / "a.csv", ["path, text", "a.wav, ดี มาก"]), tmp_path)) == [
+        ("ดี มาก", 1)
+    ]

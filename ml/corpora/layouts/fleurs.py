@@ -39,7 +39,7 @@ def _delimiter(file: Path, request: Request) -> str | None:
     for _, line in head(file, request.source.encoding):
         for delimiter in DELIMITERS:
             cells = [cell.strip() for cell in split_cells(line, delimiter)]
-            if len(cells) >= 6 and is_audio(cells[1]) and "|" in cells[4] and cells[5].isdecimal():
+            if len(cells) >= 6 and is_audio(cells[1]) and "|" in cells[4] and cells[5][:1].isdecimal():
                 return delimiter
     return None
 

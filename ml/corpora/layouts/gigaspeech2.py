@@ -48,7 +48,8 @@ def _header(file: Path, request: Request) -> Header | None:
     if _archives(folder) or any((folder / _place(f"{clip}.wav")).is_file() for clip in ids):
         return header
     # With no audio to tell by, only the release's own names count.
-    return header if file.stem in _SPLITS and not folder.exists() and _NUMERIC_ID.fullmatch(ids[0]) else None
+    flat = any((place / f"{clip}.wav").is_file() for place in (folder, file.parent) for clip in ids)
+    return header if file.stem in _SPLITS and _NUMERIC_ID.fullmatch(ids[0]) and not flat else None
 
 
 def _audio_folder(manifest: Path, request: Request) -> Path:

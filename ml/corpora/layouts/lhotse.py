@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ml.corpora.listing import Listing, Request
 from ml.corpora.paths import SHELL_COMMAND, tidy
-from ml.corpora.rows import BadRow, Row, as_name, as_text, required_seconds
+from ml.corpora.rows import BadRow, Row, as_channel, as_name, as_text, required_seconds
 from ml.corpora.textfiles import Record, convert_rows, head_records, parse_record, read_lines
 from ml.errors import UserError
 
@@ -113,7 +114,7 @@ class _Reader:
             if source["type"] == "command":
                 return SHELL_COMMAND
             if source["type"] != "file":
-                return f"the audio is a {source['type']} source, not a file"
+                return f"the audio is a {source['type']!r} source, not a file"
             sources.append((self._audio.find(tidy(source["source"])), tuple(source["channels"])))
         return tuple(sources)
 
@@ -136,12 +137,12 @@ def _row(file: str, line: int, span: Record, recording: _Recording, offset: floa
     )
 
 
-def _locate(
-    recording: _Recording, wanted: int | list[int] | None
-) -> tuple[str | None, int | None, str | None]:
+def _locate(recording: _Recording, wanted: Any) -> tuple[str | None, int | None, str | None]:
     """The file that holds these channels and their place in it (None for all of it), or else a problem."""
     if isinstance(recording, str):
         return None, None, recording
+    if isinstance(wanted, str | float):
+        wanted = as_channel(wanted)
     channels = [wanted] if isinstance(wanted, int) else wanted
     for path, held in recording:
         if channels is None or (len(channels) > 1 and set(channels) == set(held)):
