@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint setup pins
+
+run: setup
+	$(BIN)/ethai run
+
+test: setup .peers/ready
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: .venv/ready
+
+# The bare `dagster` command finds its code and its history only through these variables.
+define ACTIVATION
+export DAGSTER_MODULE_NAME=ethai_dagster.definitions
+export DAGSTER_HOME="$$(dirname "$$VIRTUAL_ENV")/.dagster"
+export MLFLOW_DISABLE_TELEMETRY=true
+endef
+export ACTIVATION
+
+.venv/ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	grep -q DAGSTER_HOME $(BIN)/activate || printf '\n%s\n' "$$ACTIVATION" >> $(BIN)/activate
+	touch $@
+
+# The Zipformer authors' package, which the parity test compares with. It pins an older torch.
+.peers/ready: .venv/ready
+	$(BIN)/pip install --quiet --upgrade --no-deps --target .peers zipformer==0.1.3
+	touch $@
+
+pins:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

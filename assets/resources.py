@@ -1,0 +1,14 @@
+"""The workspace, as a Dagster resource."""
+
+from pathlib import Path
+
+from dagster import ConfigurableResource
+
+from ml.stages.workspace import Workspace
+
+
+class WorkspaceResource(ConfigurableResource):  # type: ignore[type-arg]
+    root: str
+
+    def open(self) -> Workspace:
+        return Workspace(Path(self.root))

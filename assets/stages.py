@@ -1,0 +1,45 @@
+"""An asset for each stage of the table."""
+
+import json
+import sys
+import time
+
+import xxhash
+from dagster import AssetExecutionContext, AssetsDefinition, DataVersion, MaterializeResult, asset
+
+from assets.resources import WorkspaceResource
+from ml.files import digest
+from ml.stages.settings import Settings
+from ml.stages.table import Stage, stage_table
+from ml.stages.workspace import LIBRARY
+
+
+def stage_assets(settings: Settings) -> list[AssetsDefinition]:
+    return [_asset(stage, settings) for stage in stage_table(settings).values()]
+
+
+def _asset(stage: Stage, settings: Settings) -> AssetsDefinition:
+    recipe = json.dumps(settings.values_of(stage.settings)) + digest(
+        [LIBRARY / path for path in stage.all_code], "*.py"
+    )
+
+    @asset(
+        name=stage.name,
+        deps=stage.upstream,
+        group_name=stage.group,
+        description=stage.description,
+        code_version=xxhash.xxh3_64_hexdigest(recipe.encode()),
+        kinds={"dvc"},
+    )
+    def materialise(context: AssetExecutionContext, workspace: WorkspaceResource) -> MaterializeResult[None]:
+        # Imported here, so that the UI loads without DVC and MLflow.
+        from assets.execution import bring_up_to_date
+        from assets.metadata import stage_metadata
+
+        start = time.monotonic()
+        outcome = bring_up_to_date(workspace.open(), stage.name, context.run.run_id)
+        print(f"{stage.name}: {outcome.how} ({time.monotonic() - start:.0f} s)", file=sys.stderr)
+        metadata = stage_metadata(workspace.open(), stage.name, outcome.dvc_hash) | {"outcome": outcome.how}
+        return MaterializeResult(data_version=DataVersion(outcome.dvc_hash), metadata=metadata)
+
+    return materialise

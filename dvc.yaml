@@ -1,0 +1,398 @@
+# Written from ml/stages/table.py and params.yaml by each run. Edits are lost.
+stages:
+  demo_corpus:
+    desc: Synthetic Thai speech, with damaged labels for most of it.
+    cmd: ethai stage demo_corpus
+    deps:
+    - ml/stages/demo.py
+    - ml/corpora/demo
+    params:
+    - seed
+    - demo
+    outs:
+    - artifacts/demo_corpus
+  raw_corpora:
+    desc: Every corpus as tables of clips and of labels.
+    cmd: ethai stage raw_corpora
+    deps:
+    - artifacts/demo_corpus
+    - ml/stages/corpora.py
+    - ml/stages/keyed.py
+    - ml/corpora
+    - ml/audio
+    - ml/text
+    params:
+    - data
+    outs:
+    - artifacts/raw_corpora
+  anchor_model:
+    desc: The second opinion on every clip.
+    cmd: ethai stage anchor_model
+    deps:
+    - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/train/labels.parquet
+    - ml/stages/anchor.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/whisper
+    params:
+    - seed
+    - language
+    - anchor
+    outs:
+    - artifacts/anchor_model
+  anchor_transcripts:
+    desc: The anchor's text for each clip that is refined.
+    cmd: ethai stage anchor_transcripts
+    deps:
+    - artifacts/anchor_model
+    - artifacts/raw_corpora/train/clips.parquet
+    - ml/stages/anchor.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/whisper
+    params:
+    - refinement.relabel_precise
+    outs:
+    - artifacts/anchor_transcripts
+  zipformer_iter0:
+    desc: A Zipformer trained on the labels as they came.
+    cmd: ethai stage zipformer_iter0
+    deps:
+    - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/train/labels.parquet
+    - artifacts/raw_corpora/dev
+    - ml/stages/zipformer.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/evaluation
+    params:
+    - seed
+    - zipformer
+    outs:
+    - artifacts/zipformer_iter0
+  refined_labels_iter1:
+    desc: The clips on which zipformer_iter0 agrees with the anchor, and their labels.
+    cmd: ethai stage refined_labels_iter1
+    deps:
+    - artifacts/zipformer_iter0
+    - artifacts/anchor_transcripts
+    - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/train/labels.parquet
+    - ml/stages/relabel.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/refinement
+    params:
+    - refinement.threshold
+    outs:
+    - artifacts/refined_labels_iter1
+  zipformer_iter1:
+    desc: zipformer_iter0, trained on with refined_labels_iter1.
+    cmd: ethai stage zipformer_iter1
+    deps:
+    - artifacts/zipformer_iter0
+    - artifacts/refined_labels_iter1/labels.parquet
+    - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/dev
+    - ml/stages/zipformer.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/evaluation
+    params:
+    - seed
+    - refinement.training
+    outs:
+    - artifacts/zipformer_iter1
+  refined_labels_iter2:
+    desc: The clips on which zipformer_iter1 agrees with the anchor, and their labels.
+    cmd: ethai stage refined_labels_iter2
+    deps:
+    - artifacts/zipformer_iter1
+    - artifacts/anchor_transcripts
+    - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/train/labels.parquet
+    - ml/stages/relabel.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/refinement
+    params:
+    - refinement.threshold
+    outs:
+    - artifacts/refined_labels_iter2
+  zipformer_iter2:
+    desc: zipformer_iter1, trained on with refined_labels_iter2.
+    cmd: ethai stage zipformer_iter2
+    deps:
+    - artifacts/zipformer_iter1
+    - artifacts/refined_labels_iter2/labels.parquet
+    - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/dev
+    - ml/stages/zipformer.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/evaluation
+    params:
+    - seed
+    - refinement.training
+    outs:
+    - artifacts/zipformer_iter2
+  refined_labels_iter3:
+    desc: The clips on which zipformer_iter2 agrees with the anchor, and their labels.
+    cmd: ethai stage refined_labels_iter3
+    deps:
+    - artifacts/zipformer_iter2
+    - artifacts/anchor_transcripts
+    - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/train/labels.parquet
+    - ml/stages/relabel.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/refinement
+    params:
+    - refinement.threshold
+    outs:
+    - artifacts/refined_labels_iter3
+  zipformer_iter3:
+    desc: zipformer_iter2, trained on with refined_labels_iter3.
+    cmd: ethai stage zipformer_iter3
+    deps:
+    - artifacts/zipformer_iter2
+    - artifacts/refined_labels_iter3/labels.parquet
+    - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/dev
+    - ml/stages/zipformer.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/evaluation
+    params:
+    - seed
+    - refinement.training
+    outs:
+    - artifacts/zipformer_iter3
+  best_zipformer:
+    desc: The round that the speech LLM builds on, with its labels.
+    cmd: ethai stage best_zipformer
+    deps:
+    - artifacts/zipformer_iter0
+    - artifacts/zipformer_iter1
+    - artifacts/zipformer_iter2
+    - artifacts/zipformer_iter3
+    - artifacts/raw_corpora/train/labels.parquet
+    - artifacts/refined_labels_iter1/labels.parquet
+    - artifacts/refined_labels_iter2/labels.parquet
+    - artifacts/refined_labels_iter3/labels.parquet
+    - ml/stages/zipformer.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/evaluation
+    params:
+    - refinement.encoder
+    - refinement.rounds
+    outs:
+    - artifacts/best_zipformer
+  base_llm:
+    desc: The LLM, before it has heard anything.
+    cmd: ethai stage base_llm
+    deps:
+    - artifacts/demo_corpus/text.txt
+    - ml/stages/speech_llm.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/speech_llm
+    - ml/compression
+    params:
+    - seed
+    - llm
+    - speech_llm.instruction
+    outs:
+    - artifacts/base_llm
+  aligned_adapter:
+    desc: 'Stage 1: the adapter and projector, trained for the frozen LLM.'
+    cmd: ethai stage aligned_adapter
+    deps:
+    - artifacts/best_zipformer
+    - artifacts/base_llm
+    - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/dev
+    - ml/stages/speech_llm.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/speech_llm
+    - ml/compression
+    - ml/evaluation
+    params:
+    - seed
+    - speech_llm.instruction
+    - speech_llm.adapter
+    - speech_llm.warm_start
+    - speech_llm.alignment_weight
+    - speech_llm.stage1
+    outs:
+    - artifacts/aligned_adapter
+  lora_model:
+    desc: 'Stage 2: the same, trained on with LoRA in the LLM.'
+    cmd: ethai stage lora_model
+    deps:
+    - artifacts/aligned_adapter
+    - artifacts/best_zipformer/labels.parquet
+    - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/dev
+    - ml/stages/speech_llm.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/speech_llm
+    - ml/compression
+    - ml/evaluation
+    params:
+    - seed
+    - speech_llm.alignment_weight
+    - speech_llm.lora
+    - speech_llm.stage2
+    outs:
+    - artifacts/lora_model
+  theta_sweep_report:
+    desc: Frames kept, CER and speed-up on dev at each θ, and the choice.
+    cmd: ethai stage theta_sweep_report
+    deps:
+    - artifacts/lora_model
+    - artifacts/best_zipformer/labels.parquet
+    - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/dev
+    - ml/stages/compression.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/speech_llm
+    - ml/compression
+    - ml/evaluation
+    - ml/reports/plots.py
+    params:
+    - seed
+    - compression
+    outs:
+    - artifacts/theta_sweep_report
+  compressed_model:
+    desc: The LoRA model at the chosen θ, with that θ's projector.
+    cmd: ethai stage compressed_model
+    deps:
+    - artifacts/lora_model
+    - artifacts/theta_sweep_report/chosen
+    - ml/stages/compression.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/speech_llm
+    - ml/compression
+    - ml/evaluation
+    - ml/reports/plots.py
+    outs:
+    - artifacts/compressed_model
+  evaluation_report:
+    desc: Every round and every system, scored on dev and each test set.
+    cmd: ethai stage evaluation_report
+    deps:
+    - artifacts/raw_corpora
+    - artifacts/zipformer_iter0
+    - artifacts/zipformer_iter1
+    - artifacts/zipformer_iter2
+    - artifacts/zipformer_iter3
+    - artifacts/refined_labels_iter1
+    - artifacts/refined_labels_iter2
+    - artifacts/refined_labels_iter3
+    - artifacts/anchor_model
+    - artifacts/best_zipformer
+    - artifacts/aligned_adapter
+    - artifacts/lora_model
+    - artifacts/compressed_model
+    - artifacts/theta_sweep_report
+    - ml/stages/evaluation.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/speech_llm
+    - ml/compression
+    - ml/whisper
+    - ml/evaluation
+    - ml/reports
+    outs:
+    - artifacts/evaluation_report
+    - reports/index.html
+    - reports/summary.json

@@ -1,0 +1,27 @@
+"""`ethai run`"""
+
+import click
+
+JOBS = ["full_pipeline", "refinement", "speech_llm", "theta_sweep", "promote"]
+
+
+@click.command("run")
+@click.argument("job", type=click.Choice(JOBS), default="full_pipeline")
+def command(job: str) -> None:
+    """Run a job in this workspace: by default, the full pipeline."""
+    from dagster import DagsterInstance
+
+    from ethai_dagster.definitions import workspace_definitions
+    from ml.files import read_json
+    from ml.reports.tables import as_text
+    from ml.stages.dvc_files import prepare
+    from ml.stages.workspace import Workspace
+
+    workspace = Workspace.current()
+    prepare(workspace)
+    quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    with DagsterInstance.from_config(str(workspace.dagster_home)) as instance:
+        workspace_definitions(workspace).resolve_job_def(job).execute_in_process(quiet, instance)
+    if job == "full_pipeline":
+        click.echo(as_text(read_json(workspace.reports / "summary.json")))
+        click.echo(f"\nReport: {workspace.reports / 'index.html'}")

@@ -1,0 +1,26 @@
+"""`ethai stage`, the command of every stage in `dvc.yaml`."""
+
+import click
+
+
+@click.command("stage", hidden=True)
+@click.argument("name")
+def command(name: str) -> None:
+    """Run one stage, for `dvc repro`, which decides when and records the result."""
+    from assets.execution import exclusive, execute, find_stage
+    from assets.versioning import versioned
+    from ml.errors import UserError
+    from ml.stages.dvc_files import prepare
+    from ml.stages.workspace import Workspace
+
+    workspace = Workspace.current()
+    with exclusive(workspace):
+        read_by_dvc = (workspace.root / "dvc.yaml").read_bytes()
+        settings = prepare(workspace)
+        if (workspace.root / "dvc.yaml").read_bytes() != read_by_dvc:
+            raise UserError(
+                "dvc.yaml was out of date with params.yaml, and is mended. Run `dvc repro` again."
+            )
+        stage = find_stage(workspace, settings, name)
+        with versioned(workspace, name) as dvc:
+            execute(workspace, settings, stage, dvc, {})

@@ -1,0 +1,70 @@
+"""`ethai ui`"""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import click
+
+from ml.errors import UserError
+
+LOOPBACK = "127.0.0.1"
+
+
+@click.command("ui")
+@click.option("--dagster-port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@click.option("--mlflow-port", type=click.IntRange(1, 65535), default=5000, show_default=True)
+def command(dagster_port: int, mlflow_port: int) -> None:
+    """Serve Dagster's and MLflow's UIs on loopback, until Ctrl-C."""
+    from ml.serving.store import connect, tracking_uri
+    from ml.stages.dvc_files import prepare
+    from ml.stages.workspace import Workspace
+
+    workspace = Workspace.current()
+    prepare(workspace)
+    connect(workspace)
+    servers = {"Dagster": (dagster_port, ["dagster", "dev", "--module-name", "ethai_dagster.definitions"])}
+    if not (uri := tracking_uri(workspace)).startswith("http"):
+        options = ["--backend-store-uri", uri, "--workers", "1", "--no-serve-artifacts"]
+        servers["MLflow"] = (mlflow_port, ["mlflow", "server", *options])
+    for name, (port, _) in servers.items():
+        _check_free(name, port)
+
+    environment = os.environ | {
+        "DAGSTER_HOME": str(workspace.dagster_home),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # it starts several idle processes
+    }
+    environment.pop("DAGSTER_MODULE_NAME", None)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack:
+        running = {}
+        for name, (port, arguments) in servers.items():
+            line = [sys.executable, "-m", *arguments, "--host", LOOPBACK, "--port", str(port)]
+            running[name] = subprocess.Popen(
+                line, cwd=workspace.root, env=environment, stdout=sys.stderr, start_new_session=True
+            )
+            stack.callback(_stop, running[name])
+            click.echo(f"{name}: http://{LOOPBACK}:{port}")
+        try:
+            while not (ended := [name for name, server in running.items() if server.poll() is not None]):
+                time.sleep(0.5)
+        except KeyboardInterrupt:
+            return
+        raise UserError(f"{ended[0]}'s server stopped. Its messages above say why.")
+
+
+def _check_free(name: str, port: int) -> None:
+    try:
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError:
+        raise UserError(f"Port {port} is taken. Choose another with --{name.lower()}-port.") from None
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    if server.poll() is None:
+        os.killpg(server.pid, signal.SIGINT)  # each server has workers of its own
+    server.wait()

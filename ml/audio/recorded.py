@@ -1,0 +1,53 @@
+"""Speech that stays in the user's recordings until a model needs it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from ml.audio.clip_cache import map_clips
+from ml.audio.clips import read_clips
+from ml.audio.fbank import MEL_BINS, filterbank
+
+
+@dataclass(frozen=True)
+class RecordedSpeech:
+    """Some rows of a table of clips. Filterbanks have 16 bits, whether they are cached or not."""
+
+    clips: pa.Table
+    rows: np.ndarray
+    cached: tuple[pa.ChunkedArray, np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, clips: pa.Table, cache: Path | None = None) -> "RecordedSpeech":
+        cached = map_clips(clips, _packed_filterbanks, cache, "filterbanks") if cache else None
+        return cls(clips.combine_chunks(), np.arange(len(clips)), cached)
+
+    @property
+    def seconds(self) -> np.ndarray:
+        seconds: np.ndarray = self.clips["duration"].take(self.rows).to_numpy()
+        return seconds
+
+    def take(self, indices: np.ndarray) -> "RecordedSpeech":
+        return replace(self, rows=self.rows[indices])
+
+    def samples(self) -> list[np.ndarray]:
+        return list(read_clips(self.clips.take(self.rows)))
+
+    def features(self) -> list[Tensor]:
+        if self.cached:
+            values, places = self.cached
+            packed = [values[place] for place in places[self.rows]]
+        else:
+            packed = list(_packed_filterbanks(self.clips.take(self.rows)))
+        halves = (np.frombuffer(clip.as_buffer(), np.float16).reshape(-1, MEL_BINS) for clip in packed)
+        return [torch.from_numpy(half.copy()).float() for half in halves]
+
+
+def _packed_filterbanks(clips: pa.Table) -> pa.Array:
+    return pa.array(
+        [filterbank(clip).half().numpy().tobytes() for clip in read_clips(clips)], pa.large_binary()
+    )

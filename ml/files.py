@@ -1,0 +1,43 @@
+"""Files and folders: writing them whole, and telling them apart."""
+
+import json
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+_BLOCK_BYTES = 1 << 22
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which replaces `path` only if the writing succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    path.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def digest(paths: Iterable[Path], pattern: str = "*") -> str:
+    """A hash of the bytes of files, and of the files in folders that match `pattern`."""
+    state = xxhash.xxh3_64()
+    for path in paths:
+        for file in filter(Path.is_file, sorted(path.rglob(pattern)) if path.is_dir() else [path]):
+            with file.open("rb") as stream:
+                while block := stream.read(_BLOCK_BYTES):
+                    state.update(block)
+    return state.hexdigest()

@@ -1,0 +1,52 @@
+"""The one interface of everything that turns speech into text."""
+
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from ml.audio.pauses import split_at_pauses
+from ml.audio.speech import Featured, Speech, Waveforms
+from ml.training.batching import duration_batches
+
+BATCH_SECONDS = 60.0
+
+_SILENT_LOG_ENERGY = -10.0  # a little above the rounding noise of 16-bit audio
+
+
+class Transcriber(Protocol):
+    @property
+    def max_seconds(self) -> float:
+        """The longest clip that the model takes."""
+
+    def transcribe_batch(self, batch: Speech) -> list[str]: ...
+
+
+@torch.no_grad()
+def transcribe(model: Transcriber, speech: Speech, batch_size: int | None = None) -> list[str]:
+    """Each clip's text, in order. A clip that is too long for the model is heard in pieces."""
+    seconds = speech.seconds
+    texts = np.full(len(seconds), "", dtype=object)
+    fitting = np.flatnonzero(seconds <= model.max_seconds)
+    for batch in _batches(seconds[fitting], batch_size):
+        texts[fitting[batch]] = _transcribe_audible(model, Featured.of(speech.take(fitting[batch])))
+    for index in np.flatnonzero(seconds > model.max_seconds):
+        pieces = split_at_pauses(speech.take(np.array([index])).samples()[0], model.max_seconds)
+        texts[index] = " ".join(filter(None, transcribe(model, Waveforms(pieces), batch_size)))
+    return list(texts)
+
+
+def _transcribe_audible(model: Transcriber, batch: Speech) -> np.ndarray:
+    """Silence never reaches a model, which might invent words for it."""
+    texts = np.full(len(batch.seconds), "", dtype=object)
+    audible = np.flatnonzero([bool((clip > _SILENT_LOG_ENERGY).any()) for clip in batch.features()])
+    if len(audible):
+        texts[audible] = [" ".join(text.split()) for text in model.transcribe_batch(batch.take(audible))]
+    return texts
+
+
+def _batches(seconds: np.ndarray, batch_size: int | None) -> list[np.ndarray]:
+    if batch_size is None:
+        return duration_batches(seconds, BATCH_SECONDS)
+    order = np.argsort(-seconds, kind="stable")
+    return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]

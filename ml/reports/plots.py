@@ -1,0 +1,82 @@
+"""The report's plots, drawn from its summary."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+
+def plot_refinement(summary: dict[str, Any], path: Path) -> None:
+    rounds = summary["iterations"]
+    numbers = [row["iteration"] for row in rounds]
+    with _panels(path, 2) as (errors, kept):
+        for name in rounds[0]["cer"]:
+            errors.plot(numbers, [row["cer"][name] for row in rounds], "o-", label=_plain(name))
+        if any(row["label_cer"] is not None for row in rounds):
+            errors.plot(
+                numbers, [row["label_cer"] for row in rounds], "s--", color="grey", label="kept labels"
+            )
+        errors.set(title="CER by round")
+        errors.legend()
+        kept.bar(numbers, [row["kept_share"] for row in rounds])
+        kept.set(title="Weak hours kept", ylim=(0, 1))
+        for axes in (errors, kept):
+            axes.set_xlabel("round")
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def plot_systems(summary: dict[str, Any], path: Path) -> None:
+    systems = summary["scores"]
+    names = list(systems["anchor"])
+    step = 0.8 / len(names)
+    with _panels(path, 1) as (axes,):
+        for offset, name in enumerate(names):
+            places = [place - 0.4 + (offset + 0.5) * step for place in range(len(systems))]
+            scores = [sets[name] for sets in systems.values()]
+            axes.bar(places, [one["cer"] for one in scores], step, label=_plain(name))
+            axes.vlines(
+                places, *zip(*(one["ci95"] for one in scores), strict=True), color="black", linewidth=1
+            )
+        axes.set_xticks(range(len(systems)), list(systems))
+        axes.set(title="CER by system, with 95% intervals")
+        axes.legend()
+
+
+def plot_sweep(summary: dict[str, Any], path: Path) -> None:
+    rows = summary["sweep"]
+    shares = [1.0, *(row["kept_frames"] for row in rows)]
+    with _panels(path, 2) as (errors, speed):
+        errors.plot(shares, [summary["uncompressed_cer"], *(row["cer"] for row in rows)], "o-")
+        errors.set(title="Dev CER")
+        speed.plot(shares, [1.0, *(row["speedup"] for row in rows)], "o-")
+        speed.set(title="Speed-up")
+        speed.yaxis.set_major_formatter("{x:.1f}×")
+        for row in rows:
+            chosen = row["theta"] == summary["chosen_theta"]
+            label = f" θ={row['theta']:.2f}{' (chosen)' * chosen}"
+            errors.annotate(label, (row["kept_frames"], row["cer"]), va="bottom", fontsize=8)
+        for axes in (errors, speed):
+            axes.set(xlabel="frames kept", xlim=(0, 1.05))
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+@contextmanager
+def _panels(path: Path, count: int) -> Iterator[list[Axes]]:
+    figure = Figure(figsize=(8, 3), layout="constrained")
+    panels = [figure.add_subplot(1, count, place + 1) for place in range(count)]
+    for axes in panels:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.spines[["top", "right"]].set_visible(False)
+    yield panels
+    for axes in panels:
+        axes.set_ylim(bottom=0)
+    figure.savefig(path, dpi=110)
+
+
+def _plain(name: str) -> str:
+    """Matplotlib reads `$` as the start of a formula, and hides a label that starts with `_`."""
+    return " " + name.replace("$", r"\$")

@@ -1,0 +1,47 @@
+"""A loss that teaches the adapter to speak in the LLM's own embeddings, without running the LLM.
+
+A few hours of speech are too little for the LLM's loss alone to find that mapping.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ml.models.padding import Padded
+from ml.speech_llm.recogniser import SpeechLlm
+from ml.zipformer.ctc import BLANK
+
+PAUSE = "_"
+"""The text whose embedding stands for a frame in which the Zipformer hears no piece."""
+
+_SHARPNESS = 10.0
+_BLANK_WEIGHT = 0.3
+_STRAYING_WEIGHT = 2.0
+
+
+class AlignmentLoss:
+    """Draws each frame to the LLM's embedding of the piece that the Zipformer hears in it."""
+
+    def __init__(self, model: SpeechLlm) -> None:
+        self.zipformer, self.scale = model.zipformer.model, model.projector.scale
+        pieces, backbone = model.zipformer.pieces, model.backbone
+        spellings = [pieces.id_to_piece(piece).replace("▁", " ") for piece in range(len(pieces))]
+        spellings[BLANK] = PAUSE
+        means = [backbone.embed(backbone.spell(text)).float().mean(0) for text in spellings]
+        self.targets = torch.stack(means) / self.scale
+
+    def distances(self, embeddings: Tensor) -> Tensor:
+        """(frames, width) → (frames, pieces): the mean squared difference from each piece's embedding."""
+        x, targets = embeddings / self.scale, self.targets
+        return (x.square().sum(-1, keepdim=True) - 2 * x @ targets.T + targets.square().sum(-1)) / x.shape[-1]
+
+    def __call__(self, frames: Padded, embeddings: Padded) -> Tensor:
+        """Takes encoder frames, and an embedding for each."""
+        real = frames.mask()
+        heard = self.zipformer.classify(frames).values[real].argmax(-1)
+        distances = self.distances(embeddings.values[real])
+        # Nearness alone would blur pieces whose embeddings are close, so the right one must be nearest too.
+        confusion = functional.cross_entropy(-_SHARPNESS * distances, heard, reduction="none")
+        straying = distances.gather(1, heard[:, None])[:, 0]
+        weights = torch.where(heard == BLANK, _BLANK_WEIGHT, 1.0)
+        return ((_STRAYING_WEIGHT * straying + confusion) * weights).sum() / weights.sum()

@@ -1,0 +1,84 @@
+"""The causal LM that reads speech embeddings and writes their transcript."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+
+from ml.models.device import Precision, autocast, best_device, number_type
+from ml.models.hub import weights_folder
+from ml.models.padding import Padded
+from ml.speech_llm.prompt import Prompt
+
+
+@dataclass
+class Backbone:
+    llm: Any
+    tokeniser: Any
+    prompt: Prompt
+
+    @classmethod
+    def load(cls, folder: Path, prompt: Prompt | str, precision: Precision = "auto") -> "Backbone":
+        """`prompt` is a saved one, or the instruction for a new one."""
+        folder = weights_folder(folder)
+        llm: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=number_type(precision))
+        llm.generation_config = GenerationConfig()  # a chat model's own may sample or penalise repeats
+        tokeniser = AutoTokenizer.from_pretrained(folder)
+        if isinstance(prompt, str):
+            prompt = Prompt.of(tokeniser, prompt)
+        return cls(llm.requires_grad_(False).to(best_device()), tokeniser, prompt)
+
+    def spell(self, text: str) -> list[int]:
+        """A label's tokens. Text that looks like a special token stays text."""
+        tokens: list[int] = self.tokeniser.encode(text, add_special_tokens=False, split_special_tokens=True)
+        return tokens
+
+    def embed(self, tokens: Sequence[int]) -> Tensor:
+        """(tokens, width)"""
+        return self.llm.get_input_embeddings()(torch.tensor(tokens, dtype=torch.long, device=self.llm.device))
+
+    def prompted(self, speech: Padded) -> list[Tensor]:
+        """Each clip's (tokens, width) embeddings, up to where its transcript begins."""
+        before, after = self.embed(self.prompt.before), self.embed(self.prompt.after)
+        return [torch.cat([before, clip.to(before.dtype), after]) for clip in speech.rows()]
+
+    def loss(self, speech: Padded, texts: Sequence[str]) -> Tensor:
+        """The mean cross-entropy of the transcripts' tokens. Logits are computed for those alone."""
+        answers = [[*self.spell(text), self.prompt.stops[0]] for text in texts]
+        rows = [
+            torch.cat([question, self.embed(answer[:-1])])
+            for question, answer in zip(self.prompted(speech), answers, strict=True)
+        ]
+        with autocast(self.llm.dtype):  # padding follows the text, so causal attention needs no mask
+            states = self.llm.base_model(inputs_embeds=Padded.of(rows).values, use_cache=False)[0]
+            answering = [
+                state[len(row) - len(answer) : len(row)]
+                for state, row, answer in zip(states, rows, answers, strict=True)
+            ]
+            logits = self.llm.get_output_embeddings()(torch.cat(answering))
+        targets = torch.tensor([token for answer in answers for token in answer], device=logits.device)
+        return functional.cross_entropy(logits.float(), targets)
+
+    def write(self, speech: Padded, limits: Sequence[int]) -> list[str | None]:
+        """Greedy transcripts, and None for a clip whose text has not ended within its limit of tokens."""
+        questions = self.prompted(speech)
+        real = [torch.ones(len(row), dtype=torch.long, device=row.device) for row in questions]
+        stops = self.prompt.stops
+        rows = self.llm.generate(
+            inputs_embeds=pad_sequence(questions, batch_first=True, padding_side="left"),
+            attention_mask=pad_sequence(real, batch_first=True, padding_side="left"),
+            generation_config=GenerationConfig(
+                max_new_tokens=max(limits), do_sample=False, eos_token_id=stops, pad_token_id=stops[0]
+            ),
+        )
+        texts: list[str | None] = []
+        for row, limit in zip(rows.tolist(), limits, strict=True):
+            end = next((place for place, token in enumerate(row[:limit]) if token in stops), None)
+            texts.append(None if end is None else self.tokeniser.decode(row[:end], skip_special_tokens=True))
+        return texts

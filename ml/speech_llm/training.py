@@ -1,0 +1,94 @@
+"""The stages in which the speech LLM learns. They differ only in what trains, and on which loss."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ml.audio.speech import Examples
+from ml.models.padding import Padded
+from ml.speech_llm.alignment import AlignmentLoss
+from ml.speech_llm.recogniser import SpeechLlm
+from ml.speech_llm.settings import LoraShape
+from ml.training.loop import Trainer
+from ml.training.settings import TrainingSettings
+
+SpeechLoss = Callable[[Padded, Sequence[str]], Tensor]
+"""Takes the encoder frames that compression keeps, and their labels."""
+
+
+def warm_start(model: SpeechLlm, examples: Examples, settings: TrainingSettings, trainer: Trainer) -> None:
+    """Trains the adapter and projector on the alignment loss alone."""
+    alignment = AlignmentLoss(model)
+
+    def loss(frames: Padded, texts: Sequence[str]) -> Tensor:
+        return alignment(frames, model.embed(frames))
+
+    _train("warm_start", model, [model.adapter, model.projector], loss, examples, settings, trainer)
+
+
+def align_adapter(
+    model: SpeechLlm,
+    examples: Examples,
+    settings: TrainingSettings,
+    trainer: Trainer,
+    alignment_weight: float,
+) -> None:
+    """Stage 1: trains the adapter and projector through the frozen LLM."""
+    parts = [model.adapter, model.projector]
+    _train("adapter", model, parts, _llm_loss(model, alignment_weight), examples, settings, trainer)
+
+
+def tune_with_lora(
+    model: SpeechLlm,
+    shape: LoraShape,
+    examples: Examples,
+    settings: TrainingSettings,
+    trainer: Trainer,
+    alignment_weight: float,
+) -> None:
+    """Stage 2: goes on, with LoRA added to the LLM."""
+    torch.manual_seed(trainer.seed)
+    model.add_lora(shape)
+    parts = [model.adapter, model.projector, model.backbone.llm]
+    _train("lora", model, parts, _llm_loss(model, alignment_weight), examples, settings, trainer)
+    model.merge_lora()
+
+
+def tune_projector(
+    model: SpeechLlm, examples: Examples, settings: TrainingSettings, trainer: Trainer
+) -> None:
+    """Efficient fine-tuning: the projector alone gets used to the model's θ."""
+    name = f"projector_at_{model.theta}"
+    _train(name, model, [model.projector], _llm_loss(model), examples, settings, trainer)
+
+
+def _llm_loss(model: SpeechLlm, alignment_weight: float = 0) -> SpeechLoss:
+    alignment = AlignmentLoss(model) if alignment_weight else None
+
+    def loss(frames: Padded, texts: Sequence[str]) -> Tensor:
+        embeddings = model.embed(frames)
+        writing = model.backbone.loss(embeddings, texts)
+        return writing + alignment_weight * alignment(frames, embeddings) if alignment else writing
+
+    return loss
+
+
+def _train(
+    name: str,
+    model: SpeechLlm,
+    parts: Sequence[nn.Module],
+    speech_loss: SpeechLoss,
+    examples: Examples,
+    settings: TrainingSettings,
+    trainer: Trainer,
+) -> None:
+    def loss_of(indices: np.ndarray) -> Tensor:
+        batch = examples.take(indices)
+        with torch.no_grad():
+            frames = model.zipformer.encode(batch.speech, settings.augment)
+        return speech_loss(model.compress(frames), batch.texts)
+
+    model.adapter.requires_grad_(model.adapter in parts)
+    trainer.train(name, nn.ModuleList(parts), loss_of, examples.speech.seconds, settings)

@@ -1,0 +1,38 @@
+"""The stage that reads the user's corpora."""
+
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ml.corpora.pool import build_pool
+from ml.errors import UserError
+from ml.stages.keyed import hours
+from ml.stages.running import Figures, Run
+
+_ROLES_OF_SPLIT = {"train": ["precise", "weak"], "dev": ["dev"], "test": ["test"]}
+
+
+def read_corpora(run: Run) -> Figures:
+    """Each split also gets files of its own, so that a new test set retrains nothing."""
+    build_pool(run.settings.data, run.workspace.root, run.out, run.workspace.cache / "corpora")
+    tables = {name: pq.read_table(run.out / f"{name}.parquet") for name in ("clips", "labels")}
+    roles = tables["clips"]["role"]
+    for split, wanted in _ROLES_OF_SPLIT.items():
+        (run.out / split).mkdir()
+        rows = pc.is_in(roles, pc.cast(wanted, roles.type))
+        for name, table in tables.items():
+            pq.write_table(table.filter(rows).combine_chunks(), run.out / split / f"{name}.parquet")
+
+    labels = pq.read_table(run.out / "train/labels.parquet")["text"]
+    if not pc.any(pc.not_equal(labels, "")).as_py():
+        raise UserError(
+            "No training clip has a label. Add a transcribed corpus to data.precise in params.yaml."
+        )
+    clips = tables["clips"]
+    return {
+        **{
+            f"{role}_hours": hours(clips.filter(pc.equal(roles, role)))
+            for role in pc.unique(roles).to_pylist()
+        },
+        "clips": len(clips),
+        "rejected": pq.read_metadata(run.out / "rejects.parquet").num_rows,
+    }

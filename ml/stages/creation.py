@@ -1,0 +1,83 @@
+"""Makes a workspace from a profile, which is only a starting `params.yaml`."""
+
+import io
+import unicodedata
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from ml.corpora.read import sample_labels
+from ml.errors import UserError
+from ml.stages.dvc_files import prepare
+from ml.stages.settings import Settings, validate_settings
+from ml.stages.workspace import Workspace
+
+PROFILES = Path(__file__).with_name("profiles")
+
+_LANGUAGE_OF_SCRIPT = {"THAI": "th", "LATIN": "en", "LAO": "lo", "KHMER": "km", "MYANMAR": "my"}
+
+
+def create_workspace(
+    root: Path, profile: str, data: dict[str, Any], language: str | None = None, paper: bool = False
+) -> Settings:
+    """Writes nothing unless the settings are valid and every corpus can be opened."""
+    workspace = Workspace(root.resolve())
+    for taken in (workspace.params, workspace.root / "dvc.yaml", workspace.artifact("")):
+        if taken.exists():
+            raise UserError(
+                f"{taken} exists already. Choose another folder, or edit the workspace that is there."
+            )
+    yaml = YAML()
+    yaml.width = 4096
+    params = yaml.load(PROFILES / f"{profile}.yaml")
+    if "demo" in params and data:
+        raise UserError("The demo makes its own data. For yours, add --profile cpu.")
+    if "demo" not in params:
+        params["data"] = _complete(data)
+        heard_language = _language(validate_settings(params, "the options"), workspace.root)
+        language = language or heard_language
+        if not language:
+            raise UserError("The labels' script does not tell their language. Give its code with --language.")
+    params["language"] = language or params["language"]
+    if paper:
+        pin_to_paper(params)
+    settings = validate_settings(params, "the options")
+
+    text = io.StringIO()
+    yaml.dump(params, text)
+    workspace.root.mkdir(parents=True, exist_ok=True)
+    workspace.params.write_text(text.getvalue(), encoding="utf-8")
+    prepare(workspace)
+    return settings
+
+
+def pin_to_paper(params: dict[str, Any]) -> None:
+    """The published method: every label is judged, the last round goes on, and there is one loss."""
+    params["refinement"].update(relabel_precise=True, encoder="last")
+    params["speech_llm"].update(warm_start=None, alignment_weight=0)
+
+
+def _complete(data: dict[str, Any]) -> dict[str, Any]:
+    if "precise" not in data:
+        raise UserError("This profile tunes its anchor on checked transcripts. Name some with --precise.")
+    if "dev" not in data:
+        raise UserError("Every choice is made on a dev set. Name one with --dev.")
+    return data
+
+
+def _language(settings: Settings, root: Path) -> str | None:
+    """From the script of the first labels. Every corpus is opened, so that a wrong path shows now."""
+    data = settings.data
+    roles = {"precise": data.precise, "weak": data.weak, "dev": [data.dev], "test": list(data.test.values())}
+    roles["truth"] = [data.truth] if data.truth else []
+    labels = [
+        label
+        for role, sources in roles.items()
+        for source in sources
+        for label in sample_labels(source, root, 200, role)
+    ]
+    letters = filter(str.isalpha, "".join(labels))
+    scripts = Counter(unicodedata.name(letter, "?").split()[0] for letter in letters)
+    return _LANGUAGE_OF_SCRIPT.get(max(scripts, key=scripts.__getitem__, default=""))

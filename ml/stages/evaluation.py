@@ -1,0 +1,102 @@
+"""The stage that scores everything. It alone reads the true labels of weak clips."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ml.evaluation.cer import score
+from ml.evaluation.errors import error_profile
+from ml.files import read_json, write_json
+from ml.models.transcriber import transcribe
+from ml.reports.page import write_page
+from ml.speech_llm.recogniser import SpeechLlm
+from ml.stages.keyed import lookup, write_table
+from ml.stages.pool import Split
+from ml.stages.running import Figures, Run, read_figures
+from ml.stages.table import labels_of_round
+
+FORMAT_VERSION = 1
+_LISTENERS = {"anchor": "anchor_model", "zipformer": "best_zipformer"}
+_SPEECH_LLMS = {"aligned": "aligned_adapter", "lora": "lora_model", "compressed": "compressed_model"}
+
+Heard = dict[str, list[str]]
+"""The name of a dev or test set → a system's transcripts."""
+
+
+def evaluate(run: Run) -> Figures:
+    test = Split.of(run, "test")
+    names = pc.unique(test.clips["corpus"]).to_pylist()
+    sets = {"dev": Split.of(run, "dev"), **{name: test.where(pc.field("corpus") == name) for name in names}}
+    heard = {system: _hear(sets, run.input(asset)) for system, asset in _LISTENERS.items()}
+    loops = {}
+    for system, asset in _SPEECH_LLMS.items():
+        model = SpeechLlm.load(run.input(asset))
+        heard[system] = {name: transcribe(model, split.speech()) for name, split in sets.items()}
+        loops[system] = model.loops
+        del model  # before the next one loads
+
+    corpora = read_json(run.input("raw_corpora/corpora.json"))
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "synthetic": bool(run.settings.demo),
+        "iterations": [_iteration(run, number, sets) for number in range(run.settings.refinement.rounds + 1)],
+        "chosen_iteration": int(read_figures(run.input("best_zipformer"))["iteration"]),
+        "systems": {system: _rates(sets, texts) for system, texts in heard.items()},
+        "scores": {system: _scores(sets, texts) for system, texts in heard.items()},
+        "loops": loops,
+        **read_json(run.input("theta_sweep_report/sweep.json")),
+        "corpora": corpora["corpora"],
+        "strictest_licence": corpora["strictest_licence"],
+    }
+    write_json(run.out / "summary.json", summary)
+    write_page(summary, run.out)
+    write_table(_transcripts(sets, heard), run.out / "transcripts.parquet")
+    return {
+        f"{system}/{name}_cer": cer
+        for system, rates in summary["systems"].items()
+        for name, cer in rates.items()
+    }
+
+
+def _hear(sets: dict[str, Split], model: Path) -> Heard:
+    return {name: split.transcripts(model).to_pylist() for name, split in sets.items()}
+
+
+def _rates(sets: dict[str, Split], heard: Heard) -> dict[str, float]:
+    return {name: score(split.references(), heard[name]).cer for name, split in sets.items()}
+
+
+def _scores(sets: dict[str, Split], heard: Heard) -> dict[str, dict[str, Any]]:
+    return {
+        name: dataclasses.asdict(score(split.references(), heard[name], split.clips["recording"].to_pylist()))
+        | dataclasses.asdict(error_profile(split.references(), heard[name]))
+        for name, split in sets.items()
+    }
+
+
+def _iteration(run: Run, number: int, sets: dict[str, Split]) -> dict[str, Any]:
+    truth = pq.read_table(run.input("raw_corpora/truth.parquet"))
+    labels = lookup(truth["key"], pq.read_table(run.input(labels_of_round(number))), "text")
+    checked = truth.append_column("label", labels).drop_null().to_pydict()
+    return {
+        "iteration": number,
+        "kept_share": read_figures(run.input(f"refined_labels_iter{number}"))["kept_share"]
+        if number
+        else 1.0,
+        "label_cer": score(checked["text"], checked["label"]).cer if checked["text"] else None,
+        "cer": _rates(sets, _hear(sets, run.input(f"zipformer_iter{number}"))),
+    }
+
+
+def _transcripts(sets: dict[str, Split], heard: dict[str, Heard]) -> pa.Table:
+    return pa.concat_tables(
+        pa.table(
+            {"key": split.clips["key"], "reference": split.references()}
+            | {system: texts[name] for system, texts in heard.items()}
+        )
+        for name, split in sets.items()
+    )

@@ -1,0 +1,24 @@
+"""The tables that stages pass on. Each has a row for each of some clips, under the clip's `key`."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+FORMAT_VERSION = 1
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    pq.write_table(
+        table.combine_chunks().replace_schema_metadata({"format_version": str(FORMAT_VERSION)}), path
+    )
+
+
+def lookup(keys: pa.ChunkedArray, table: pa.Table, column: str) -> pa.ChunkedArray:
+    """The value of `column` for each key, or null."""
+    return table[column].take(pc.index_in(keys, table["key"]))
+
+
+def hours(clips: pa.Table) -> float:
+    return float(pc.sum(clips["duration"], min_count=0).as_py()) / 3600

@@ -1,0 +1,53 @@
+# For a laptop and up to a few hours of speech. See docs/settings.md.
+format_version: 1
+seed: 0
+language: th
+
+data: {}
+
+zipformer:
+  shape:
+    downsampling: [1, 2, 4]
+    layers: [1, 1, 1]
+    width: [64, 96, 96]
+    feedforward: [128, 192, 192]
+    heads: [2, 4, 4]
+    kernel: [15, 15, 15]
+    query_head_width: 16
+    position_width: 24
+    front_end_channels: [4, 16, 16]
+    centre_features: true
+  vocabulary_size: 256
+  training: {epochs: 24, learning_rate: 0.05, batch_seconds: 20}
+
+anchor:
+  kind: whisper
+  name: openai/whisper-tiny
+  revision: 169d4a4341b33bc18d8881c4b69c2e104e1cc0af
+  training: {epochs: 6, learning_rate: 0.0001, batch_seconds: 56}
+
+refinement:
+  rounds: 3
+  threshold: 0.1
+  relabel_precise: false
+  training: {epochs: 16, learning_rate: 0.025, batch_seconds: 30}
+  encoder: best
+
+llm:
+  kind: pretrained
+  name: HuggingFaceTB/SmolLM2-135M-Instruct
+  revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
+
+speech_llm:
+  instruction: Transcribe.
+  adapter: {layers: 4}
+  warm_start: {epochs: 12, learning_rate: 0.002, batch_seconds: 30}
+  alignment_weight: 0.3
+  stage1: {epochs: 1, learning_rate: 0.0003, batch_seconds: 20}
+  lora: {rank: 16, alpha: 32}
+  stage2: {epochs: 3, learning_rate: 0.0007, batch_seconds: 20}
+
+compression:
+  frame_shares: [0.75, 0.5, 0.25]
+  hours: 0.25
+  training: {epochs: 1, learning_rate: 0.0005, batch_seconds: 20}

@@ -1,0 +1,147 @@
+"""`params.yaml`. Settings that belong to one part of the library are defined beside that part."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+from ruamel.yaml import YAML, YAMLError
+
+from ml.corpora.demo.settings import DemoSettings
+from ml.corpora.settings import DataSettings
+from ml.errors import UserError
+from ml.settings import Section
+from ml.speech_llm.settings import AdapterShape, LlamaShape, LoraShape
+from ml.training.settings import TrainingSettings
+from ml.zipformer.shape import ZipformerShape
+
+FORMAT_VERSION = 1
+MAX_ROUNDS = 20
+
+
+class ZipformerSettings(Section):
+    shape: ZipformerShape
+    vocabulary_size: PositiveInt
+    training: TrainingSettings
+
+
+class ZipformerAnchor(ZipformerSettings):
+    """A second Zipformer, which only ever hears the precise clips."""
+
+    kind: Literal["zipformer"]
+
+
+class Pretrained(Section):
+    name: str = Field(min_length=1)  # a folder, or a name on huggingface.co
+    revision: str | None = None
+
+
+class WhisperAnchor(Pretrained):
+    kind: Literal["whisper"]
+    training: TrainingSettings | None = None  # on the precise clips
+
+
+class RefinementSettings(Section):
+    rounds: int = Field(ge=1, le=MAX_ROUNDS)
+    threshold: PositiveFloat
+    relabel_precise: bool
+    training: TrainingSettings
+    encoder: Literal["best", "last"]
+
+
+class PretrainedLlm(Pretrained):
+    kind: Literal["pretrained"]
+
+
+class TinyLlama(Section):
+    kind: Literal["tiny_llama"]
+    text: str  # a file with a sentence on each line
+    shape: LlamaShape
+    training: TrainingSettings
+
+
+class SpeechLlmSettings(Section):
+    instruction: str
+    adapter: AdapterShape
+    warm_start: TrainingSettings | None
+    alignment_weight: NonNegativeFloat
+    stage1: TrainingSettings
+    lora: LoraShape
+    stage2: TrainingSettings
+
+
+class CompressionSettings(Section):
+    frame_shares: list[Annotated[float, Field(gt=0, lt=1)]]
+    hours: PositiveFloat  # of training clips for each candidate's projector
+    training: TrainingSettings
+
+
+class Settings(Section):
+    format_version: Literal[1]
+    seed: NonNegativeInt = Field(lt=2**32)
+    language: str = Field(pattern=r"^[a-z]{2,3}$")
+    cache_filterbanks: bool = True
+    tracking_uri: str | None = None
+    demo: DemoSettings | None = None
+    data: DataSettings
+    zipformer: ZipformerSettings
+    anchor: ZipformerAnchor | WhisperAnchor = Field(discriminator="kind")
+    refinement: RefinementSettings
+    llm: PretrainedLlm | TinyLlama = Field(discriminator="kind")
+    speech_llm: SpeechLlmSettings
+    compression: CompressionSettings
+
+    @model_validator(mode="after")
+    def _anchor_has_clips(self) -> "Settings":
+        if self.anchor.training and self.data.weak and not self.data.precise:
+            raise ValueError("the anchor trains on precise clips, and data.precise names none")
+        return self
+
+    def values_of(self, keys: tuple[str, ...]) -> dict[str, Any]:
+        """The settings under some dotted keys."""
+        values = {}
+        for key in keys:
+            value = self.model_dump(mode="json")
+            for part in key.split("."):
+                value = value[part]
+            values[key] = value
+        return values
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        written = YAML(typ="safe", pure=True).load(path.read_text(encoding="utf-8-sig"))  # as DVC reads it
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    except YAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if hasattr(error, "problem_mark") else ""
+        raise UserError(f"{path}{line} is not valid YAML: {getattr(error, 'problem', error)}.") from None
+    return validate_settings(written, str(path))
+
+
+def validate_settings(written: Any, origin: str) -> Settings:
+    if isinstance(written, dict) and written.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise UserError(f"{origin} is for another version of EThai-ASR. Upgrade to use it.")
+    try:
+        return Settings.model_validate(written)
+    except ValidationError as error:
+        faults = (_describe(fault, written) for fault in error.errors())
+        raise UserError(f"{origin}: {'; '.join(faults)}. See docs/settings.md.") from None
+
+
+def _describe(fault: Any, written: Any) -> str:
+    key = []
+    for part in fault["loc"]:
+        if isinstance(written, dict) and part == written.get("kind"):
+            continue  # pydantic's name for a union's member, which is no key of the file
+        key.append(str(part))
+        written = written.get(part) if isinstance(written, dict) else None
+    unknown = fault["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+    return f"{'.'.join(key) or 'the file'}: {'unknown setting' if unknown else fault['msg']}"

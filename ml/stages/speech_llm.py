@@ -1,0 +1,70 @@
+"""The stages of the speech LLM."""
+
+import pyarrow.parquet as pq
+import torch
+
+from ml.audio.speech import Examples
+from ml.errors import UserError
+from ml.evaluation.cer import score
+from ml.models.hub import pin
+from ml.models.transcriber import transcribe
+from ml.speech_llm.recogniser import SpeechLlm
+from ml.speech_llm.tiny_llama import train_tiny_llama
+from ml.speech_llm.training import align_adapter, tune_with_lora, warm_start
+from ml.stages.pool import Split
+from ml.stages.running import Figures, Run
+from ml.stages.settings import PretrainedLlm
+from ml.text.normalise import training_text
+from ml.training.loop import Trainer
+from ml.zipformer.recogniser import ZipformerRecogniser
+
+
+def make_base_llm(run: Run) -> Figures:
+    llm, out = run.settings.llm, run.out / "llm"
+    if isinstance(llm, PretrainedLlm):
+        pin(llm.name, llm.revision, out)
+        return {}
+    try:
+        lines = (run.workspace.root / llm.text).read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise UserError(f"llm.text, {llm.text}, is not UTF-8. Save it as UTF-8.") from None
+    sentences = list(filter(None, map(training_text, lines)))
+    if not sentences:
+        raise UserError(f"llm.text, {llm.text}, is empty. Give it a sentence on each line.")
+    train_tiny_llama(
+        sentences, llm.shape, run.settings.speech_llm.instruction, llm.training, _trainer(run), out
+    )
+    return {"sentences": len(sentences)}
+
+
+def train_stage1(run: Run) -> Figures:
+    settings, examples = run.settings.speech_llm, _examples(run)
+    zipformer = ZipformerRecogniser.load(run.input("best_zipformer"))
+    torch.manual_seed(run.settings.seed)
+    model = SpeechLlm.untrained(zipformer, run.input("base_llm/llm"), settings.adapter, settings.instruction)
+    if settings.warm_start:
+        warm_start(model, examples, settings.warm_start, _trainer(run))
+    align_adapter(model, examples, settings.stage1, _trainer(run), settings.alignment_weight)
+    return _save_and_score(run, model)
+
+
+def train_stage2(run: Run) -> Figures:
+    settings, model = run.settings.speech_llm, SpeechLlm.load(run.input("aligned_adapter"))
+    tune_with_lora(
+        model, settings.lora, _examples(run), settings.stage2, _trainer(run), settings.alignment_weight
+    )
+    return _save_and_score(run, model)
+
+
+def _trainer(run: Run) -> Trainer:
+    return Trainer(run.settings.seed, run.log_curve)
+
+
+def _examples(run: Run) -> Examples:
+    return Split.of(run, "train").examples(pq.read_table(run.input("best_zipformer/labels.parquet")))
+
+
+def _save_and_score(run: Run, model: SpeechLlm) -> Figures:
+    model.save(run.out)
+    dev = Split.of(run, "dev")
+    return {"dev_cer": score(dev.references(), transcribe(model, dev.speech())).cer, "dev_loops": model.loops}

@@ -1,0 +1,67 @@
+"""A workspace's paths."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ml.errors import UserError
+from ml.stages.settings import Settings, read_settings
+
+LIBRARY = Path(__file__).resolve().parents[1]
+ARTIFACTS = "artifacts"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def find(cls) -> "Workspace | None":
+        """The workspace that the current folder is in. Other DVC projects have a params.yaml too."""
+        here = Path.cwd().resolve()
+        candidates = (cls(folder) for folder in (here, *here.parents))
+        return next((one for one in candidates if one.params.is_file() and one.dagster_home.is_dir()), None)
+
+    @classmethod
+    def current(cls) -> "Workspace":
+        if workspace := cls.find():
+            return workspace
+        raise UserError(f"{Path.cwd()} is not in a workspace. Go to one, or make one with `ethai init DIR`.")
+
+    def settings(self) -> Settings:
+        return read_settings(self.params)
+
+    @property
+    def params(self) -> Path:
+        return self.root / "params.yaml"
+
+    @property
+    def dagster_home(self) -> Path:
+        return self.root / ".dagster"
+
+    @property
+    def scratch(self) -> Path:
+        """Caches, locks and unfinished outputs: all of it can be deleted between runs."""
+        return self.root / ".ethai"
+
+    @property
+    def cache(self) -> Path:
+        return self.scratch / "cache"
+
+    @property
+    def library(self) -> Path:
+        """The `ml` package, by a path inside the workspace, so that `dvc.yaml` is the same anywhere."""
+        return LIBRARY if LIBRARY.parent == self.root else self.scratch / "ml"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    def artifact(self, name: str) -> Path:
+        """An asset's folder, or a file in one."""
+        return self.root / ARTIFACTS / name
+
+    def made(self, name: str) -> Path:
+        """As `artifact`, for one that must exist already."""
+        if not self.artifact(name).exists():
+            raise UserError(f"{name.partition('/')[0]} has not been made yet. Run `ethai run` first.")
+        return self.artifact(name)

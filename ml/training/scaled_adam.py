@@ -1,0 +1,54 @@
+"""ScaledAdam, the optimiser of the Zipformer paper (arXiv 2310.11230, section 3.5)."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MOMENTUM, _VARIANCE_DECAY, _EPSILON = 0.9, 0.98, 1e-8
+_SCALE_RATE = 0.1
+_MIN_RMS, _MAX_RMS = 1e-5, 3.0
+
+
+class ScaledAdam(torch.optim.Optimizer):
+    """Adam whose step is in proportion to each tensor's size, and which learns that size as well."""
+
+    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
+        super().__init__(parameters, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], float] | None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            self._step_group(group)
+
+    def _step_group(self, group: dict[str, Any]) -> None:
+        weights = group["params"]
+        gradients = [weight.grad for weight in weights]
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight].update(variance=torch.zeros_like(weight), update=torch.zeros_like(weight))
+        variances = [self.state[weight]["variance"] for weight in weights]
+        updates = [self.state[weight]["update"] for weight in weights]
+        group["step"] = group.get("step", 0) + 1
+        debias = (1 - _VARIANCE_DECAY ** group["step"]) ** 0.5
+
+        # One entry per tensor: its size, and the gradient of the loss with respect to its log size.
+        counts = weights[0].new_tensor([weight.numel() for weight in weights])
+        rms = torch.stack(torch._foreach_norm(weights)) / counts.sqrt()
+        size_gradient = torch.stack([weight.flatten() @ weight.grad.flatten() for weight in weights])
+        size_variance = group.setdefault("size_variance", torch.zeros_like(rms))
+        size_variance.lerp_(size_gradient.square(), 1 - _VARIANCE_DECAY)
+        growth = -_SCALE_RATE * size_gradient / (size_variance.sqrt() + _EPSILON)
+        fixed = (counts == 1) | (rms < _MIN_RMS) | ((rms > _MAX_RMS) & (growth > 0))
+        stride = torch.where(counts == 1, _SCALE_RATE, rms.clamp(min=_MIN_RMS))
+        rate = group["lr"] * debias * (1 - _MOMENTUM)
+
+        torch._foreach_mul_(variances, _VARIANCE_DECAY)
+        torch._foreach_addcmul_(variances, gradients, gradients, 1 - _VARIANCE_DECAY)
+        spreads = torch._foreach_sqrt(variances)
+        torch._foreach_add_(spreads, _EPSILON)
+        torch._foreach_mul_(updates, _MOMENTUM)
+        torch._foreach_addcdiv_(updates, gradients, spreads, (-rate * stride).tolist())
+        torch._foreach_add_(updates, torch._foreach_mul(weights, (rate * growth * ~fixed).tolist()))
+        torch._foreach_add_(weights, updates)

@@ -1,0 +1,1 @@
+"""Whisper, as an anchor and as a baseline."""

@@ -1,0 +1,64 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+import soundfile
+import torch
+
+from ml.audio.clip_cache import SHARD_SECONDS, map_clips
+from ml.audio.recorded import RecordedSpeech
+
+
+def clips(names, seconds=1.0):
+    return pa.table(
+        {"fingerprint": pa.array(list(names), pa.string()), "duration": np.full(len(names), seconds)}
+    )
+
+
+class Shouting:
+    def __init__(self, failing_on=None):
+        self.heard, self.failing_on = [], failing_on
+
+    def __call__(self, shard):
+        names = shard["fingerprint"].to_pylist()
+        if self.failing_on in names:
+            raise KeyboardInterrupt
+        self.heard += names
+        return pa.array([name.upper() for name in names])
+
+
+def fetch(table, compute, cache):
+    values, places = map_clips(table, compute, cache, "test")
+    return "".join(values.take(places).to_pylist())
+
+
+def test_no_clip_is_computed_twice_and_old_shards_stay(tmp_path):
+    compute = Shouting()
+    assert fetch(clips("abca"), compute, tmp_path) == "ABCA"
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
+    assert fetch(clips("dcab"), compute, tmp_path) == "DCAB"
+    assert compute.heard == list("abcd")
+    assert all(path.stat().st_mtime_ns == time for path, time in before.items())
+
+
+def test_an_interrupted_pass_resumes_by_shard(tmp_path):
+    table = clips("abc", SHARD_SECONDS)
+    with pytest.raises(KeyboardInterrupt):
+        fetch(table, Shouting(failing_on="c"), tmp_path)
+    compute = Shouting()
+    assert fetch(table, compute, tmp_path) == "ABC"
+    assert compute.heard == ["c"]
+
+
+def test_no_clips_give_no_values(tmp_path):
+    assert fetch(clips(""), Shouting(), tmp_path) == ""
+
+
+def test_cached_filterbanks_equal_those_computed_on_the_fly(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.random.default_rng(0).uniform(-0.5, 0.5, 32_000), 16_000)
+    table = clips("xy").append_column("start", [[0.0, 1.0]]).append_column("channel", [[0, 0]])
+    table = table.append_column("recording", [[str(tmp_path / "a.wav")] * 2])
+    order = np.array([1, 0])
+    cached = RecordedSpeech.of(table, tmp_path / "cache").take(order).features()
+    computed = RecordedSpeech.of(table).take(order).features()
+    assert all(map(torch.equal, cached, computed))
+    assert not torch.equal(*cached)

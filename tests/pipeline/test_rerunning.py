@@ -1,0 +1,77 @@
+"""A change recomputes what depends on it, and nothing else."""
+
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+from ml.serving import registry
+from ml.serving.store import connect
+from ml.stages.workspace import Workspace
+
+
+def test_a_moved_workspace_recomputes_nothing(copied):
+    assert copied.run() == (set(), set())
+
+
+def test_another_round_reuses_the_earlier_ones_and_going_back_restores(copied):
+    before = copied.files("artifacts/best_zipformer")
+    copied.set({"refinement.rounds": 3, "refinement.encoder": "last"})
+    assert copied.run("refinement") == ({"refined_labels_iter3", "zipformer_iter3", "best_zipformer"}, set())
+    assert "zipformer_iter3" in (copied.root / "dvc.yaml").read_text()
+    assert copied.files("artifacts/best_zipformer") != before
+
+    copied.set({"refinement.rounds": 2, "refinement.encoder": "best"})
+    assert copied.run() == (set(), {"best_zipformer"})
+    assert copied.files("artifacts/best_zipformer") == before
+
+
+def test_the_truth_and_the_test_sets_reach_no_training(copied):
+    copied.set({"data.truth": None, "data.test": {"ข่าว $x$ <b>": "artifacts/demo_corpus/test.jsonl"}})
+    assert copied.run() == ({"raw_corpora", "evaluation_report"}, set())
+    assert "ข่าว $x$ &lt;b&gt;" in (copied.root / "reports/index.html").read_text()
+
+
+def test_changed_audio_is_noticed(copied):
+    shutil.copytree(copied.root / "artifacts/demo_corpus", copied.root / "mine")
+    copied.set({"data.test": {"test": "mine/test.jsonl"}})
+    copied.run("refinement")
+    clip = copied.root / "mine/audio/test-00000.flac"
+    soundfile.write(clip, np.flip(soundfile.read(clip)[0]), 16_000)
+    assert copied.run("refinement") == ({"raw_corpora"}, set())
+
+
+def test_lost_bytes_are_computed_again_exactly(copied):
+    before = copied.files()
+    for lost in ("artifacts/refined_labels_iter2", "artifacts/zipformer_iter2", "artifacts/lora_model"):
+        shutil.rmtree(copied.root / lost)
+    for cache in (".dvc/cache", ".ethai"):
+        shutil.rmtree(copied.root / cache)
+    assert "lora_model" in copied.run("speech_llm")[0]
+    assert copied.files() == before
+
+
+def test_a_failing_stage_leaves_the_last_result(copied):
+    before = copied.files()
+    copied.set({"speech_llm.stage2.learning_rate": 1e30})
+    result = copied.ethai("run")
+    assert result.exit_code == 1
+    assert "Lower its learning_rate" in result.stderr
+    assert copied.files() == before
+
+
+@pytest.mark.parametrize(("rates", "champion"), [((0.2, 0.1), "1"), ((0.1, 0.2), "2")])
+def test_a_new_version_is_champion_only_if_it_is_no_worse(copied, monkeypatch, rates, champion):
+    copied.set({"speech_llm.lora.rank": 2})
+    copied.run()
+    connect(Workspace(copied.root))
+    assert registry.aliases() == {"champion": "1", "challenger": "2"}
+
+    # Models this small are equally bad, so the scores are given: the challenger's, then the champion's.
+    scores = iter(type("Score", (), {"cer": rate}) for rate in rates)
+    monkeypatch.setattr("ml.serving.promotion.score", lambda references, texts: next(scores))
+    result = copied.ethai("run", "promote")
+    assert (result.exit_code == 0) is (champion == "2")
+    assert "20.00%" in result.stderr
+    assert registry.aliases()["champion"] == champion
