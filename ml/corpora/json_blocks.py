@@ -1,81 +1,75 @@
-"""A fast path for JSON lines: Arrow parses a block at once, if nothing in it needs tidying or rejecting."""
+"""Parts of the fast paths for JSON lines, in which Arrow parses a block at once.
+
+A fast path gives exactly the rows of the plain reader, or raises Irregular and leaves the work to it.
+"""
 
 import io
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ml.corpora.columns import find_columns
-from ml.corpora.fields import FieldReader, segment_id
-from ml.corpora.rows import SCHEMA
+from ml.corpora.paths import AudioFolder
+from ml.corpora.rows import BATCH_ROWS, SCHEMA
 from ml.corpora.textfiles import Lines
 
-_TYPES = {
-    **dict.fromkeys(("path", "id", "text", "speaker"), pa.large_string()),
-    **dict.fromkeys(("start", "duration"), pa.float64()),
-}
+TEXT = pa.large_string()
 
 
-def regular_block(
-    file: str, lines: Lines, names: tuple[str, ...], text_column: str | None, reader: FieldReader
-) -> pa.Table | None:
-    """The rows that `reader` would give one by one, or None where the block has to be read that way."""
-    fields = _parse(lines, find_columns(names, text_column), text_column)
-    if fields is None or not _is_tidy(fields):
-        return None
-    paths, starts = fields["path"], pc.fill_null(fields["start"], 0.0)
-    recordings = reader.audio.find_all(paths)
-    if recordings is None:
-        return None
-    ids = fields["id"]
-    if ids.null_count:
-        spans = zip(ids.to_pylist(), paths.to_pylist(), starts.to_pylist(), strict=True)
-        ids = [
-            clip or segment_id(path.removeprefix(reader.prefix), start, None) for clip, path, start in spans
-        ]
-    columns = {
-        **fields,
-        "file": pa.DictionaryArray.from_arrays(np.zeros(len(lines), np.int32), [file]),
-        "line": [number for number, _ in lines],
-        "id": ids,
-        "recording": recordings,
-        "start": starts,
-    }
-    return pa.table(
-        [columns.get(field.name, pa.nulls(len(lines), field.type)) for field in SCHEMA], schema=SCHEMA
-    )
+class Irregular(Exception):
+    """Something needs tidying or rejecting."""
 
 
-def _parse(lines: Lines, columns: dict[str, str], text_column: str | None) -> dict[str, pa.Array] | None:
-    if not columns.keys() <= _TYPES.keys():
-        return None
+def require(regular: object) -> None:
+    if not regular:
+        raise Irregular
+
+
+def in_blocks(lines: Iterator[tuple[int, str]]) -> Iterator[Lines]:
+    while block := list(islice(lines, BATCH_ROWS)):
+        yield block
+
+
+def parse_block(lines: Lines, types: dict[str, pa.DataType], others: str = "ignore") -> dict[str, pa.Array]:
+    """A column for each key of `types` and, if `others` is "infer", for each other key."""
     content = "\n".join([line for _, line in lines]).encode()
-    schema = pa.schema({name: _TYPES[field] for field, name in columns.items()})
     try:
         table = pyarrow.json.read_json(
             io.BytesIO(content),
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(content) + 1),
-            pyarrow.json.ParseOptions(explicit_schema=schema),
+            pyarrow.json.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior=others),
         )
         table.validate(full=True)
-    except pa.ArrowException:
-        return None
-    others = tuple(name for name in table.column_names if name not in schema.names)
-    if len(table) != len(lines) or find_columns(others, text_column):
-        return None
-    absent = {field: pa.nulls(len(lines), kind) for field, kind in _TYPES.items()}
-    return absent | {field: table[name].combine_chunks() for field, name in columns.items()}
+    except pa.ArrowException as error:
+        raise Irregular from error
+    require(len(table) == len(lines))
+    return {name: table[name].combine_chunks() for name in table.column_names}
 
 
-def _is_tidy(fields: dict[str, pa.Array]) -> bool:
-    names = [fields[field] for field in ("path", "id", "speaker")]
-    faults = [
-        pc.is_null(fields["path"]),
-        pc.match_substring_regex(fields["path"], r"\\|\./|\x00"),
-        *(pc.equal(pc.binary_length(name), 0) for name in names),
-        *(pc.not_equal(pc.utf8_trim_whitespace(name), name) for name in names),
-        *(pc.invert(pc.is_finite(fields[field])) for field in ("start", "duration")),
-    ]
-    return not any(fault.true_count for fault in faults)
+def find_audio(paths: pa.Array, folder: AudioFolder) -> pa.Array:
+    require(not paths.null_count and not pc.match_substring_regex(paths, r"\\|\./|\x00").true_count)
+    _require_trimmed(paths)
+    found = folder.find_all(paths)
+    require(found is not None)
+    return found
+
+
+def block_rows(file: str, lines: Lines, **columns: Any) -> pa.Table:
+    """Rows with the given columns, and nulls in the rest."""
+    columns["file"] = pa.DictionaryArray.from_arrays(np.zeros(len(lines), np.int32), [file])
+    columns["line"] = [number for number, _ in lines]
+    rows = pa.table([columns.get(one.name, pa.nulls(len(lines), one.type)) for one in SCHEMA], schema=SCHEMA)
+    for name in ("id", "speaker"):
+        _require_trimmed(rows[name])
+    for name in ("start", "duration"):
+        require(pc.all(pc.is_finite(rows[name]), min_count=0).as_py())
+    return rows
+
+
+def _require_trimmed(names: pa.Array | pa.ChunkedArray) -> None:
+    trimmed = pc.and_(pc.equal(pc.utf8_trim_whitespace(names), names), pc.not_equal(names, ""))
+    require(pc.all(trimmed, min_count=0).as_py())

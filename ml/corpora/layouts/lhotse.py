@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
+from ml.corpora.json_blocks import Irregular
+from ml.corpora.layouts.lhotse_blocks import mono_supervisions
 from ml.corpora.listing import Listing, Request
 from ml.corpora.paths import SHELL_COMMAND, tidy
-from ml.corpora.rows import BadRow, Row, as_channel, as_name, as_text, required_seconds
+from ml.corpora.rows import BadRow, Row, as_channel, as_name, as_text, required_seconds, to_table
 from ml.corpora.textfiles import Record, convert_rows, head_records, parse_record, read_lines
 from ml.errors import UserError
 
@@ -31,14 +36,13 @@ def recognise(request: Request) -> Listing | None:
     manifest = request.choose_file({_split(file): file for file in ranked})
     kind, reader = kinds[manifest], _Reader(manifest, request)
     if kind == "recordings" and (supervisions := _partner(manifest, "supervisions")):
-        return Listing("lhotse", [supervisions, manifest], lambda: reader.supervised(supervisions, manifest))
+        return reader.pair(supervisions, manifest)
     if kind != "supervisions":
         return Listing("lhotse", [manifest], lambda: reader.self_contained(manifest, kind))
     recordings = _partner(manifest, "recordings")
     if recordings is None and request.cache:
         raise UserError(f"{manifest} has no recordings file beside it. Copy that there, or name the cuts.")
-    files = [manifest, recordings] if recordings else [manifest]
-    return Listing("lhotse", files, lambda: reader.supervised(manifest, recordings))
+    return reader.pair(manifest, recordings)
 
 
 def _kind(file: Path, request: Request) -> str | None:
@@ -72,7 +76,18 @@ class _Reader:
         convert = self._cut if kind == "cuts" else self._whole_recording
         return convert_rows(manifest, read_lines(manifest, self._encoding), convert)
 
-    def supervised(self, supervisions: Path, recordings: Path | None) -> Iterator[Row]:
+    def pair(self, supervisions: Path, recordings: Path | None) -> Listing:
+        def blocks() -> Iterator[pa.Table]:
+            if recordings:
+                with suppress(Irregular):
+                    yield mono_supervisions(supervisions, recordings, self._encoding, self._audio)
+                    return
+            yield to_table(self._supervised(supervisions, recordings))
+
+        files = [supervisions, recordings] if recordings else [supervisions]
+        return Listing("lhotse", files, lambda: self._supervised(supervisions, recordings), blocks=blocks)
+
+    def _supervised(self, supervisions: Path, recordings: Path | None) -> Iterator[Row]:
         known: dict[str, _Recording] = {}
         absent = "no audio: its recording is not in the recordings file"
 
