@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from ml.corpora.checks import check_audio, check_labels, check_lengths, reject_duplicates
 from ml.corpora.labels import lay_over
 from ml.corpora.licences import UNKNOWN
+from ml.corpora.paths import explaining_locale
 from ml.corpora.read import open_corpus
 from ml.corpora.rows import where
 from ml.corpora.settings import ClipLimits, CorpusSource
@@ -56,6 +57,7 @@ def total_seconds(rows: pa.Table) -> float:
     return round(pc.sum(pc.max_element_wise(rows["duration"], 0.0), min_count=0).as_py(), 3)
 
 
+@explaining_locale()
 def read_corpus(
     source: CorpusSource, root: Path, cache: Path, limits: ClipLimits, role: str | None = None
 ) -> Corpus:

@@ -7,12 +7,14 @@ import pyarrow.compute as pc
 
 from ml.corpora.checks import reject_duplicates
 from ml.corpora.matching import match_rows
+from ml.corpora.paths import explaining_locale
 from ml.corpora.read import open_corpus
 from ml.corpora.rows import where, with_columns
 from ml.corpora.settings import CorpusSource
 from ml.errors import UserError
 
 
+@explaining_locale()
 def read_labels(source: CorpusSource, root: Path, role: str | None = None) -> pa.Table:
     """Any row that cannot be read stops it, since a label that went missing would skew a score."""
     rows = open_corpus(source, root, role=role).table()

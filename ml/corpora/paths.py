@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ml.corpora.rows import BadRow
+from ml.errors import UserError
 
 _EXTENSIONS = "wav|wave|flac|mp3|ogg|oga|opus|m4a|aac|mp4|webm|mkv|mka|mov|aif|aiff|au|sph|wma|amr|caf"
 AUDIO_SUFFIX = rf"(?i)\.(?:{_EXTENSIONS})$"
@@ -87,6 +89,18 @@ class AudioByStem:
         if files:
             return None, "several audio files have this name"
         return None, "missing audio file: none is named after this id"
+
+
+@contextmanager
+def explaining_locale() -> Iterator[None]:
+    """Python cannot open a Thai path in a locale that has no Thai."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        raise UserError(
+            f"The path {error.object!r} cannot be written in {error.encoding}. "
+            "Use a UTF-8 locale, or set PYTHONUTF8=1."
+        ) from error
 
 
 def printable(path: str) -> str:

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -75,3 +76,14 @@ def test_reading_and_scoring_load_no_framework():
         "sys.exit(' '.join({'torch', 'dagster', 'dvc', 'mlflow'} & set(sys.modules)) or 0)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere file names are always Unicode")
+def test_a_thai_path_in_an_ascii_locale_gets_a_message(tmp_path):
+    command = [sys.executable, "-c", "from ethai_dagster.cli import main; main()", "inspect"]
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = subprocess.run(
+        [*command, samples.table_csv(tmp_path)], env=os.environ | locale, capture_output=True
+    )
+    (message,) = result.stderr.decode().splitlines()
+    assert "PYTHONUTF8=1" in message

@@ -52,7 +52,8 @@ def _rows(folder: Path, files: list[str], request: Request) -> Iterator[Row]:
         _refuse_overlooked_labels(folder, files)
     for recording, stem in recordings.items():
         if (shown := printable(recording)) != recording:
-            yield Row(shown, 1, reason="the file's name is not UTF-8; rename it")
+            reason = "the name is not in the locale's encoding; rename it, or set PYTHONUTF8=1"
+            yield Row(shown, 1, reason=reason)
         else:
             text = read_text(Path(texts[stem]), request.source.encoding) if stem in texts else None
             yield Row(recording, 1, stem.removeprefix(f"{folder}/"), recording, text)
