@@ -256,6 +256,7 @@ stages:
     - ml/zipformer
     - ml/speech_llm
     - ml/compression
+    - ml/evaluation
     params:
     - seed
     - llm
@@ -389,8 +390,8 @@ stages:
     - ml/zipformer
     - ml/speech_llm
     - ml/compression
-    - ml/whisper
     - ml/evaluation
+    - ml/whisper
     - ml/reports
     outs:
     - artifacts/evaluation_report

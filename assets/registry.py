@@ -1,6 +1,7 @@
 """The registered model. It is outside DVC's cache, since the registry can change without DVC knowing."""
 
 import sys
+from typing import Any
 
 from dagster import AssetExecutionContext, DataVersion, MaterializeResult, asset
 
@@ -31,5 +32,7 @@ def registered_model(context: AssetExecutionContext, workspace: WorkspaceResourc
             dvc_hash = model.output_hash()
         version, aliases = register_once(here, dvc_hash, summary, {"dagster.run_id": context.run.run_id})
     print(f"registered_model: version {version} ({', '.join(aliases) or 'no alias'})", file=sys.stderr)
-    metadata = {"version": int(version), "aliases": ", ".join(aliases)} | run_link(here, dvc_hash)
+    metadata: dict[str, Any] = {"version": int(version), "aliases": ", ".join(aliases)} | run_link(
+        here, dvc_hash
+    )
     return MaterializeResult(data_version=DataVersion(dvc_hash), metadata=metadata)

@@ -7,7 +7,7 @@ from dagster import ConfigurableResource
 from ml.stages.workspace import Workspace
 
 
-class WorkspaceResource(ConfigurableResource):  # type: ignore[type-arg]
+class WorkspaceResource(ConfigurableResource):
     root: str
 
     def open(self) -> Workspace:

@@ -14,8 +14,8 @@ def plot_refinement(summary: dict[str, Any], path: Path) -> None:
     rounds = summary["iterations"]
     numbers = [row["iteration"] for row in rounds]
     with _panels(path, 2) as (errors, kept):
-        for name in rounds[0]["cer"]:
-            errors.plot(numbers, [row["cer"][name] for row in rounds], "o-", label=_plain(name))
+        for place, name in enumerate(rounds[0]["cer"]):
+            errors.plot(numbers, [row["cer"][name] for row in rounds], "o-", label=_legend(name, place))
         if any(row["label_cer"] is not None for row in rounds):
             errors.plot(
                 numbers, [row["label_cer"] for row in rounds], "s--", color="grey", label="kept labels"
@@ -37,7 +37,7 @@ def plot_systems(summary: dict[str, Any], path: Path) -> None:
         for offset, name in enumerate(names):
             places = [place - 0.4 + (offset + 0.5) * step for place in range(len(systems))]
             scores = [sets[name] for sets in systems.values()]
-            axes.bar(places, [one["cer"] for one in scores], step, label=_plain(name))
+            axes.bar(places, [one["cer"] for one in scores], step, label=_legend(name, offset))
             axes.vlines(
                 places, *zip(*(one["ci95"] for one in scores), strict=True), color="black", linewidth=1
             )
@@ -77,6 +77,6 @@ def _panels(path: Path, count: int) -> Iterator[list[Axes]]:
     figure.savefig(path, dpi=110)
 
 
-def _plain(name: str) -> str:
-    """Matplotlib reads `$` as the start of a formula, and hides a label that starts with `_`."""
-    return " " + name.replace("$", r"\$")
+def _legend(name: str, place: int) -> str:
+    """Matplotlib's font has no Thai, reads `$` as a formula, and hides a label that starts with `_`."""
+    return " " + name.replace("$", r"\$") if name.isascii() else f" test set {place}"

@@ -23,9 +23,8 @@ class AlignmentLoss:
     """Draws each frame to the LLM's embedding of the piece that the Zipformer hears in it."""
 
     def __init__(self, model: SpeechLlm) -> None:
-        self.zipformer, self.scale = model.zipformer.model, model.projector.scale
-        pieces, backbone = model.zipformer.pieces, model.backbone
-        spellings = [pieces.id_to_piece(piece).replace("▁", " ") for piece in range(len(pieces))]
+        self.zipformer, self.scale, backbone = model.zipformer, model.projector.scale, model.backbone
+        spellings = model.zipformer.spellings()
         spellings[BLANK] = PAUSE
         means = [backbone.embed(backbone.spell(text)).float().mean(0) for text in spellings]
         self.targets = torch.stack(means) / self.scale
@@ -38,7 +37,7 @@ class AlignmentLoss:
     def __call__(self, frames: Padded, embeddings: Padded) -> Tensor:
         """Takes encoder frames, and an embedding for each."""
         real = frames.mask()
-        heard = self.zipformer.classify(frames).values[real].argmax(-1)
+        heard = self.zipformer.heard_pieces(frames)[real]
         distances = self.distances(embeddings.values[real])
         # Nearness alone would blur pieces whose embeddings are close, so the right one must be nearest too.
         confusion = functional.cross_entropy(-_SHARPNESS * distances, heard, reduction="none")

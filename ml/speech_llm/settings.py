@@ -20,7 +20,7 @@ class LoraShape:
     """LoRA goes on every linear layer of the LLM but its output."""
 
     rank: int
-    alpha: float
+    alpha: int
 
     def __post_init__(self) -> None:
         if self.rank < 1 or self.alpha <= 0:

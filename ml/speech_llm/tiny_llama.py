@@ -17,7 +17,7 @@ from ml.speech_llm.alignment import PAUSE
 from ml.speech_llm.backbone import Backbone
 from ml.speech_llm.prompt import Prompt
 from ml.speech_llm.settings import LlamaShape
-from ml.text.thai_nlp import _segment as split_words
+from ml.text.thai_nlp import split_words
 from ml.training.loop import Trainer
 from ml.training.settings import TrainingSettings
 
@@ -50,7 +50,7 @@ def train_tiny_llama(
         bos_token_id=tokeniser.bos_token_id,
         eos_token_id=tokeniser.eos_token_id,
     )
-    llm = LlamaForCausalLM(config).to(best_device())  # type: ignore[arg-type]
+    llm = LlamaForCausalLM(config).to(best_device())
     backbone = Backbone(llm, tokeniser, Prompt.of(tokeniser, instruction))
     spelt = [backbone.spell(sentence) for sentence in sentences]
     words = np.unique(np.concatenate(spelt))
@@ -68,7 +68,7 @@ def train_tiny_llama(
         seen += len(indices)
         difficulty = min(1.0, seen / (_CURRICULUM_SHARE * settings.epochs * len(sentences)))
         read = Padded.of([backbone.embed(_halting(line, pause, difficulty**2, rng)) for line in lines])
-        return backbone.loss(read, [tokeniser.decode(line) for line in lines])
+        return backbone.loss(read, [backbone.tokeniser.decode(line) for line in lines])
 
     seconds = np.array([len(tokens) for tokens in spelt]) * _SECONDS_PER_TOKEN
     trainer.train("tiny_llama", llm, loss_of, seconds, settings)

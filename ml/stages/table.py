@@ -9,7 +9,7 @@ TRAIN_CLIPS, TRAIN_LABELS = "raw_corpora/train/clips.parquet", "raw_corpora/trai
 DEV = "raw_corpora/dev"
 
 _LISTENING = ("stages/pool.py", "stages/keyed.py", "audio", "text", "models", "training", "zipformer")
-_SPEECH_LLM = (*_LISTENING, "speech_llm", "compression")
+_SPEECH_LLM = (*_LISTENING, "speech_llm", "compression", "evaluation")
 _ANCHOR = (*_LISTENING, "whisper")
 
 
@@ -161,7 +161,7 @@ def _speech_llm(settings: Settings) -> Iterator[Stage]:
         "speech_llm:train_stage1",
         inputs=("best_zipformer", "base_llm", TRAIN_CLIPS, DEV),
         settings=("seed", *(f"speech_llm.{key}" for key in stage1)),
-        code=(*_SPEECH_LLM, "evaluation"),
+        code=_SPEECH_LLM,
     )
     stage2 = ("alignment_weight", "lora", "stage2")
     yield Stage(
@@ -171,7 +171,7 @@ def _speech_llm(settings: Settings) -> Iterator[Stage]:
         "speech_llm:train_stage2",
         inputs=("aligned_adapter", "best_zipformer/labels.parquet", TRAIN_CLIPS, DEV),
         settings=("seed", *(f"speech_llm.{key}" for key in stage2)),
-        code=(*_SPEECH_LLM, "evaluation"),
+        code=_SPEECH_LLM,
     )
 
 
@@ -183,7 +183,7 @@ def _compression(settings: Settings) -> Iterator[Stage]:
         "compression:sweep",
         inputs=("lora_model", "best_zipformer/labels.parquet", TRAIN_CLIPS, DEV),
         settings=("seed", "compression"),
-        code=(*_SPEECH_LLM, "evaluation", "reports/plots.py"),
+        code=(*_SPEECH_LLM, "reports/plots.py"),
     )
     yield Stage(
         "compressed_model",
@@ -192,7 +192,7 @@ def _compression(settings: Settings) -> Iterator[Stage]:
         "compression:compress",
         inputs=("lora_model", "theta_sweep_report/chosen"),
         settings=(),
-        code=(*_SPEECH_LLM, "evaluation", "reports/plots.py"),
+        code=(*_SPEECH_LLM, "reports/plots.py"),
     )
 
 
@@ -206,7 +206,7 @@ def _evaluation(settings: Settings) -> Iterator[Stage]:
         "evaluation:evaluate",
         inputs=("raw_corpora", *_zipformers(settings), *labels, *systems, "theta_sweep_report"),
         settings=(),
-        code=(*_SPEECH_LLM, "whisper", "evaluation", "reports"),
+        code=(*_SPEECH_LLM, "whisper", "reports"),
         published=("index.html", "summary.json"),
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
-from ml.text.thai_nlp import _segment as split_words
+from ml.text.thai_nlp import split_words
 
 _RESERVED = ["<blk>", "<sos/eos>"]
 _UNKNOWN_ID = len(_RESERVED)

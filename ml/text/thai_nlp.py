@@ -16,7 +16,7 @@ _LONGEST_QUANTITY = 12  # digits; a longer run is an identifier, such as a citiz
 def words(text: str) -> list[str]:
     """The words of the scoring text. Spaces between Thai letters are ignored, as writers differ on them."""
     runs = _THAI_RUN.sub(r" \1 ", _GAP_IN_THAI.sub("", " ".join(scoring_words(text)))).split()
-    return [word for run in runs for word in _segment(run)]
+    return [word for run in runs for word in split_words(run)]
 
 
 def spell_numbers(text: str) -> str:
@@ -24,7 +24,8 @@ def spell_numbers(text: str) -> str:
     return _NUMBER.sub(_spoken, text)
 
 
-def _segment(run: str) -> list[str]:
+def split_words(run: str) -> list[str]:
+    """The words of a stretch of text that has no spaces, as written."""
     return _pythainlp().word_tokenize(run, engine="newmm") if _THAI_RUN.match(run) else [run]
 
 

@@ -1,7 +1,6 @@
 """The training loop that every model uses."""
 
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,12 +11,11 @@ from tqdm import tqdm
 
 from ml.errors import UserError
 from ml.training.batching import duration_batches
+from ml.training.schedules import eden, trapezoid
 from ml.training.settings import TrainingSettings
 
-_WARM_UP_SHARE = 0.08
-_DECAY_SHARE = 0.6
 _MAX_GRADIENT_NORM = 5.0
-_CURVE_POINTS = 100
+_CURVE_POINTS, _MAX_STEPS_PER_POINT = 100, 200
 _ADAM = functools.partial(torch.optim.AdamW, betas=(0.9, 0.98), fused=True)
 
 BatchLoss = Callable[[np.ndarray], Tensor]
@@ -49,30 +47,35 @@ class Trainer:
         torch.manual_seed(self.seed)
         rng = np.random.default_rng(self.seed)
         epochs = [duration_batches(seconds, settings.batch_seconds, rng) for _ in range(settings.epochs)]
-        batches = [batch for epoch in epochs for batch in epoch]
+        updates = [
+            (number, epoch[start : start + settings.accumulate])
+            for number, epoch in enumerate(epochs)
+            for start in range(0, len(epoch), settings.accumulate)
+        ]
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         optimiser = optimiser_type(weights, lr=settings.learning_rate)
         losses: list[float] = []
 
         model.train()
-        with tqdm(batches, desc=name, unit="batch", mininterval=1, dynamic_ncols=True) as progress:
-            for step, batch in enumerate(progress, start=1):
+        with tqdm(updates, desc=name, unit="step", mininterval=1, dynamic_ncols=True) as progress:
+            for step, (epoch, batches) in enumerate(progress, start=1):
+                share = eden(step, epoch) if settings.schedule == "eden" else trapezoid(step, len(updates))
                 for group in optimiser.param_groups:
-                    group["lr"] = settings.learning_rate * rate_share(step, len(batches))
-                loss = loss_of(batch)
-                loss.backward()
+                    group["lr"] = settings.learning_rate * share
+                losses.append(sum(_backward(loss_of(batch) / len(batches)) for batch in batches))
                 if not nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM, foreach=True).isfinite():
                     raise UserError(f"{name} diverged at step {step}. Lower its learning_rate.")
                 optimiser.step()
                 optimiser.zero_grad()
-                losses.append(loss.item())
-                if len(losses) * _CURVE_POINTS >= len(batches) or step == len(batches):
+                if len(losses) >= min(len(updates) / _CURVE_POINTS, _MAX_STEPS_PER_POINT) or step == len(
+                    updates
+                ):
                     self.log(f"{name}/loss", float(np.mean(losses)), step)
                     progress.set_postfix(loss=f"{np.mean(losses):.3f}", refresh=False)
                     losses.clear()
         model.eval()
 
 
-def rate_share(step: int, steps: int) -> float:
-    """The learning rate at a step from 1, as a share of its peak: it rises, holds, then falls to nothing."""
-    return min(step / math.ceil(_WARM_UP_SHARE * steps), 1.0, (steps + 1 - step) / (_DECAY_SHARE * steps))
+def _backward(loss: Tensor) -> float:
+    loss.backward()
+    return loss.item()

@@ -1,6 +1,7 @@
 """How long and how hard a model trains."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -11,7 +12,13 @@ class TrainingSettings:
     batch_seconds: float
     # Masks and stretches the filterbanks anew in each epoch.
     augment: bool = True
+    # Each update sums the gradients of this many batches.
+    accumulate: int = 1
+    # `eden` is icefall's, for fine-tuning its checkpoints at its own learning rates.
+    schedule: Literal["trapezoid", "eden"] = "trapezoid"
 
     def __post_init__(self) -> None:
-        if self.epochs < 0 or self.learning_rate <= 0 or self.batch_seconds <= 0:
-            raise ValueError("epochs must be 0 or more, and learning_rate and batch_seconds above 0")
+        if self.epochs < 0 or min(self.learning_rate, self.batch_seconds, self.accumulate) <= 0:
+            raise ValueError(
+                "epochs must be 0 or more, and learning_rate, batch_seconds and accumulate above 0"
+            )

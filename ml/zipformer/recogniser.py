@@ -47,7 +47,7 @@ class ZipformerRecogniser:
         saved = read_description(folder)
         model = Zipformer(ZipformerShape(**saved["shape"]), pieces.vocab_size())
         model.load_state_dict(load_file(folder / "weights.safetensors"))
-        return cls(model.to(best_device()).eval(), pieces, saved.get("max_seconds", 10))
+        return cls(model.to(best_device()).eval(), pieces, saved["max_seconds"])
 
     def save(self, folder: Path) -> None:
         shape = dataclasses.asdict(self.model.shape)
@@ -63,6 +63,14 @@ class ZipformerRecogniser:
     def read(self, frames: Padded) -> list[str]:
         """The greedy transcripts of encoder frames."""
         return [self.pieces.decode(tokens) for tokens in greedy_tokens(self.model.classify(frames))]
+
+    def heard_pieces(self, frames: Padded) -> Tensor:
+        """(batch, time): the piece that is heard in each encoder frame, or the blank."""
+        return self.model.classify(frames).values.argmax(-1)
+
+    def spellings(self) -> list[str]:
+        """Each piece as text."""
+        return [self.pieces.id_to_piece(piece).replace("▁", " ") for piece in range(len(self.pieces))]
 
     def transcribe_batch(self, batch: Speech) -> list[str]:
         return self.read(self.encode(batch))

@@ -11,11 +11,16 @@ from ml.serving.store import connect
 from ml.stages.workspace import Workspace
 
 
-def test_a_moved_workspace_recomputes_nothing(copied):
-    assert copied.run() == (set(), set())
+def test_a_second_run_recomputes_nothing(finished):
+    assert finished.run() == (set(), set())
+
+
+def test_a_copy_only_reads_its_own_audio_again(copied):
+    assert copied.run() == ({"raw_corpora"}, set())
 
 
 def test_another_round_reuses_the_earlier_ones_and_going_back_restores(copied):
+    copied.run("refinement")
     before = copied.files("artifacts/best_zipformer")
     copied.set({"refinement.rounds": 3, "refinement.encoder": "last"})
     assert copied.run("refinement") == ({"refined_labels_iter3", "zipformer_iter3", "best_zipformer"}, set())

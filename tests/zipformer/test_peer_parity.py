@@ -19,9 +19,14 @@ from ml.zipformer.shape import ZipformerShape
 
 PEERS = Path(__file__).resolve().parents[2] / ".peers"
 UNUSED = re.compile(r"^(decoder|joiner|simple_)|layers\.\d+\.bypass_scale$")
-STACK_SETTINGS = (
-    "downsampling_factor num_encoder_layers encoder_dim feedforward_dim num_heads cnn_module_kernel".split()
-)
+STACK_SETTINGS = [
+    "downsampling_factor",
+    "num_encoder_layers",
+    "encoder_dim",
+    "feedforward_dim",
+    "num_heads",
+    "cnn_module_kernel",
+]
 
 
 @pytest.fixture(scope="module")
