@@ -49,7 +49,7 @@ llm:
 speech_llm:
   instruction: ถอดความ
   adapter: {layers: 4}
-  warm_start: {epochs: 2, learning_rate: 0.002, batch_seconds: 30}
+  warm_start: {epochs: 3, learning_rate: 0.002, batch_seconds: 30}
   alignment_weight: 0.3
   stage1: {epochs: 1, learning_rate: 0.0005, batch_seconds: 30}
   lora: {rank: 16, alpha: 32}
