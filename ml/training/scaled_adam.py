@@ -1,5 +1,6 @@
 """ScaledAdam, the optimiser of the Zipformer paper (arXiv 2310.11230, section 3.5)."""
 
+import statistics
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,13 +10,15 @@ from torch import Tensor
 _MOMENTUM, _VARIANCE_DECAY, _EPSILON = 0.9, 0.98, 1e-8
 _SCALE_RATE = 0.1
 _MIN_RMS, _MAX_RMS = 1e-5, 3.0
+_CLIP_AT_MEDIANS, _CLIP_MIN_STEPS, _CLIP_MAX_STEPS = 2.0, 10, 100
 
 
 class ScaledAdam(torch.optim.Optimizer):
     """Adam whose step is in proportion to each tensor's size, and which learns that size as well."""
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
-        super().__init__(parameters, {"lr": lr})
+    def __init__(self, parameters: Iterable[Tensor], lr: float, clipping: bool = False) -> None:
+        """`clipping` shrinks a gradient that is far larger than those of recent steps."""
+        super().__init__(parameters, {"lr": lr, "clipping": clipping})
 
     @torch.no_grad()
     def step(self, closure: Callable[[], float] | None = None) -> None:  # type: ignore[override]
@@ -36,12 +39,14 @@ class ScaledAdam(torch.optim.Optimizer):
         # One entry per tensor: its size, and the gradient of the loss with respect to its log size.
         counts = weights[0].new_tensor([weight.numel() for weight in weights])
         rms = torch.stack(torch._foreach_norm(weights)) / counts.sqrt()
+        stride = torch.where(counts == 1, _SCALE_RATE, rms.clamp(min=_MIN_RMS))
+        if group["clipping"]:
+            _clip(gradients, stride, group.setdefault("recent_norms", []))
         size_gradient = torch.stack([weight.flatten() @ weight.grad.flatten() for weight in weights])
         size_variance = group.setdefault("size_variance", torch.zeros_like(rms))
         size_variance.lerp_(size_gradient.square(), 1 - _VARIANCE_DECAY)
         growth = -_SCALE_RATE * size_gradient / (size_variance.sqrt() + _EPSILON)
         fixed = (counts == 1) | (rms < _MIN_RMS) | ((rms > _MAX_RMS) & (growth > 0))
-        stride = torch.where(counts == 1, _SCALE_RATE, rms.clamp(min=_MIN_RMS))
         rate = group["lr"] * debias * (1 - _MOMENTUM)
 
         torch._foreach_mul_(variances, _VARIANCE_DECAY)
@@ -52,3 +57,12 @@ class ScaledAdam(torch.optim.Optimizer):
         torch._foreach_addcdiv_(updates, gradients, spreads, (-rate * stride).tolist())
         torch._foreach_add_(updates, torch._foreach_mul(weights, (rate * growth * ~fixed).tolist()))
         torch._foreach_add_(weights, updates)
+
+
+def _clip(gradients: list[Tensor], stride: Tensor, recent_norms: list[float]) -> None:
+    """Each tensor's gradient counts in proportion to the size of its steps."""
+    norm = float((torch.stack(torch._foreach_norm(gradients)) * stride).norm())
+    recent_norms[:] = [*recent_norms, norm][-_CLIP_MAX_STEPS:]
+    limit = _CLIP_AT_MEDIANS * statistics.median(recent_norms)
+    if len(recent_norms) >= _CLIP_MIN_STEPS and norm > limit > 0:
+        torch._foreach_mul_(gradients, limit / norm)

@@ -1,4 +1,4 @@
-"""The CTC loss and greedy decoding. The blank is class 0."""
+"""The CTC loss. The blank is class 0."""
 
 from collections.abc import Sequence
 
@@ -23,11 +23,3 @@ def ctc_loss(logits: Padded, targets: Sequence[Sequence[int]]) -> Tensor:
         reduction="sum",
         zero_infinity=True,
     )
-
-
-def greedy_tokens(logits: Padded) -> list[list[int]]:
-    """Each frame's best class, with repeats merged and blanks removed."""
-    best = logits.values.argmax(-1)
-    previous = functional.pad(best[:, :-1], (1, 0), value=BLANK)
-    emitted = (best != BLANK) & (best != previous) & logits.mask()
-    return [row[keep].tolist() for row, keep in zip(best.cpu(), emitted.cpu(), strict=True)]

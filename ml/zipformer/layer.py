@@ -48,6 +48,7 @@ class ZipformerLayer(nn.Module):
         self.self_attn2 = SelfAttention(width, heads, shape.value_head_width)
         self.conv_module2 = Convolution(width, shape.kernel[stack])
         self.feed_forward3 = FeedForward(width, hidden * 5 // 4, dropout)
+        self.before_norm = nn.Identity()  # a place for a regulariser to watch
         self.norm = BiasNorm(width)
         self.bypass = Bypass(width)
 
@@ -61,4 +62,4 @@ class ZipformerLayer(nn.Module):
         x = self.bypass_mid(frames, x + self.feed_forward2(x))
         x = x + self.self_attn2(x, weights)
         x = x + self.conv_module2(x, real)
-        return self.bypass(frames, self.norm(x + self.feed_forward3(x)))
+        return self.bypass(frames, self.norm(self.before_norm(x + self.feed_forward3(x))))

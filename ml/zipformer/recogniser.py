@@ -1,86 +1,153 @@
 """A Zipformer with its vocabulary: trains, transcribes, saves and loads."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from sentencepiece import SentencePieceProcessor
 from torch import Tensor
 
 from ml.audio.augment import augment
 from ml.audio.speech import Examples, Speech
-from ml.models.device import best_device
+from ml.errors import UserError
+from ml.models.device import Precision, autocast, best_device, number_type
 from ml.models.folder import read_description, write_description
 from ml.models.padding import Padded
-from ml.text.pieces import known_pieces, train_pieces
+from ml.text.pieces import Pieces, train_pieces
 from ml.training.loop import Trainer
 from ml.training.scaled_adam import ScaledAdam
 from ml.training.settings import TrainingSettings
-from ml.zipformer.ctc import ctc_loss, greedy_tokens
-from ml.zipformer.model import Zipformer
+from ml.zipformer.ctc import BLANK
+from ml.zipformer.heads import CTC_ONLY, Heads
+from ml.zipformer.hypothesis import Hypothesis, Token
+from ml.zipformer.losses import training_loss
+from ml.zipformer.model import FRAME_SECONDS, Zipformer
+from ml.zipformer.regularisers import regularised
+from ml.zipformer.search import Alignment, align
 from ml.zipformer.shape import ZipformerShape
 
 
 @dataclass
 class ZipformerRecogniser:
     model: Zipformer
-    pieces: SentencePieceProcessor
+    pieces: Pieces
     # Grows to the longest clip that it trains on: accuracy falls on far longer ones.
     max_seconds: float = 10.0
+    # Over all its trainings, so that a transducer's loss warms up only once.
+    batches_trained: int = 0
+    # How many hypotheses `transcribe_batch` keeps. 1 is greedy search.
+    beam: int = 1
+    # Of its products on a GPU. On a CPU they are always float32.
+    precision: Precision = "auto"
 
     @classmethod
     def untrained(
-        cls, shape: ZipformerShape, texts: Sequence[str], vocabulary_size: int, seed: int
+        cls,
+        shape: ZipformerShape,
+        texts: Sequence[str],
+        vocabulary_size: int,
+        seed: int,
+        heads: Heads = CTC_ONLY,
     ) -> "ZipformerRecogniser":
         pieces = train_pieces(texts, vocabulary_size)
         torch.manual_seed(seed)
-        return cls(Zipformer(shape, pieces.vocab_size()).to(best_device()).eval(), pieces)
+        return cls(Zipformer(shape, len(pieces), heads).to(best_device()).eval(), pieces)
 
     @classmethod
     def load(cls, folder: Path) -> "ZipformerRecogniser":
-        pieces = SentencePieceProcessor(model_proto=(folder / "pieces.model").read_bytes())
+        pieces = Pieces((folder / "pieces.model").read_bytes())
         saved = read_description(folder)
-        model = Zipformer(ZipformerShape(**saved["shape"]), pieces.vocab_size())
+        model = Zipformer(ZipformerShape(**saved["shape"]), len(pieces), Heads(**saved.get("heads", {})))
         model.load_state_dict(load_file(folder / "weights.safetensors"))
-        return cls(model.to(best_device()).eval(), pieces, saved["max_seconds"])
+        model.to(best_device()).eval()
+        return cls(model, pieces, saved["max_seconds"], saved.get("batches_trained", 0))
 
     def save(self, folder: Path) -> None:
-        shape = dataclasses.asdict(self.model.shape)
-        write_description(folder, "zipformer", shape=shape, max_seconds=self.max_seconds)
+        write_description(
+            folder,
+            "zipformer",
+            shape=dataclasses.asdict(self.model.shape),
+            heads=dataclasses.asdict(self.model.heads),
+            max_seconds=self.max_seconds,
+            batches_trained=self.batches_trained,
+        )
         save_file(self.model.state_dict(), folder / "weights.safetensors")
-        (folder / "pieces.model").write_bytes(self.pieces.serialized_model_proto())
+        (folder / "pieces.model").write_bytes(self.pieces.serialised)
+
+    def cover(self, texts: Iterable[str]) -> list[str]:
+        """Adds the characters of `texts` that the vocabulary lacks, and returns them. Trained rows stay."""
+        missing = self.pieces.missing(texts)
+        if missing:
+            self.pieces = self.pieces.extended(missing)
+            self.model.add_pieces(len(missing))
+        return missing
 
     def encode(self, batch: Speech, augmented: bool = False) -> Padded:
-        """(batch, time, width) encoder frames at 25 Hz."""
+        """(batch, time, width) float32 encoder frames at 25 Hz."""
         features = [augment(clip) if augmented else clip for clip in batch.features()]
-        return self.model.encode(Padded.of(features).to(best_device()))
+        with self._autocast():
+            frames = self.model.encode(Padded.of(features).to(best_device()))
+        return Padded(frames.values.float(), frames.lengths)
 
     def read(self, frames: Padded) -> list[str]:
         """The greedy transcripts of encoder frames."""
-        return [self.pieces.decode(tokens) for tokens in greedy_tokens(self.model.classify(frames))]
+        return [hypothesis.text for hypothesis in self._hypotheses(self._align(frames))]
 
     def heard_pieces(self, frames: Padded) -> Tensor:
         """(batch, time): the piece that is heard in each encoder frame, or the blank."""
-        return self.model.classify(frames).values.argmax(-1)
+        if self.model.heads.ctc:
+            return self.model.classify(frames).values.argmax(-1)
+        return self._align(frames).pieces
 
     def spellings(self) -> list[str]:
         """Each piece as text."""
-        return [self.pieces.id_to_piece(piece).replace("▁", " ") for piece in range(len(self.pieces))]
+        return list(self.pieces.spellings)
+
+    @torch.no_grad()
+    def search(self, batch: Speech, beam: int = 1) -> list[Hypothesis]:
+        """Each clip's text and tokens: by greedy search, or by a transducer's modified beam search."""
+        if beam < 1:
+            raise UserError(f"A beam of {beam} holds nothing. Use 1 for greedy search, or more.")
+        return self._hypotheses(self._align(self.encode(batch), beam))
 
     def transcribe_batch(self, batch: Speech) -> list[str]:
-        return self.read(self.encode(batch))
+        return [hypothesis.text for hypothesis in self.search(batch, self.beam)]
 
     def train(self, examples: Examples, settings: TrainingSettings, trainer: Trainer) -> None:
         def loss_of(indices: np.ndarray) -> Tensor:
             batch = examples.take(indices)
-            targets = [known_pieces(self.pieces, text) for text in batch.texts]
-            logits = self.model.classify(self.encode(batch.speech, settings.augment))
-            return ctc_loss(logits, targets) / max(1, sum(map(len, targets)))
+            targets = [self.pieces.encode(text) for text in batch.texts]
+            frames = self.encode(batch.speech, settings.augment)
+            with self._autocast():
+                loss = training_loss(self.model, frames, targets, self.batches_trained)
+            self.batches_trained += 1
+            return loss / max(1, sum(map(len, targets)))
 
-        trainer.train("zipformer", self.model, loss_of, examples.speech.seconds, settings, ScaledAdam)
+        guarded = self.model.heads.regularised
+        optimiser = functools.partial(ScaledAdam, clipping=guarded)
+        with regularised(self.model, trainer.seed) if guarded else nullcontext():
+            trainer.train("zipformer", self.model, loss_of, examples.speech.seconds, settings, optimiser)
         self.max_seconds = max(self.max_seconds, math.ceil(examples.speech.seconds.max()))
+
+    def _autocast(self) -> torch.autocast:
+        return autocast(number_type(self.precision) if best_device().type == "cuda" else torch.float32)
+
+    def _align(self, frames: Padded, beam: int = 1) -> Alignment:
+        return align(self.model, frames, self.pieces.unknown, beam)
+
+    def _hypotheses(self, alignment: Alignment) -> list[Hypothesis]:
+        hypotheses = []
+        for pieces, confidences in zip(*(part.tolist() for part in alignment), strict=True):
+            written = {frame: piece for frame, piece in enumerate(pieces) if piece != BLANK}
+            tokens = tuple(
+                Token(self.pieces.spellings[piece], round(frame * FRAME_SECONDS, 2), confidences[frame])
+                for frame, piece in written.items()
+            )
+            hypotheses.append(Hypothesis(self.pieces.decode(list(written.values())), tokens))
+        return hypotheses

@@ -7,9 +7,9 @@ import torch
 from ml.models.kinds import load_model
 from ml.models.padding import Padded
 from ml.models.transcriber import transcribe
-from ml.text.pieces import known_pieces, train_pieces
-from ml.zipformer.ctc import ctc_loss, greedy_tokens
+from ml.zipformer.ctc import ctc_loss
 from ml.zipformer.model import Zipformer
+from ml.zipformer.search import ctc_greedy_search
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -51,15 +51,7 @@ def test_a_label_that_cannot_fit_its_frames_adds_nothing():
 def test_greedy_decoding_merges_repeats_and_ignores_padding():
     paths = torch.tensor([[1, 1, 0, 1, 2, 2], [0, 3, 3, 2, 1, 2]])
     logits = Padded(torch.nn.functional.one_hot(paths).float(), torch.tensor([6, 3]))
-    assert greedy_tokens(logits) == [[1, 1, 2], [3]]
-
-
-@pytest.mark.parametrize("texts", [["น้ำดื่ม", "ไม่ใช่ไม้ ครับ"], ["one two", "a b | c"], ["ก"]])
-def test_pieces_spell_their_texts_exactly(texts):
-    pieces = train_pieces(texts, 5)
-    assert [pieces.decode(known_pieces(pieces, text)) for text in texts] == texts
-    assert [pieces.id_to_piece(number) for number in range(3)] == ["<blk>", "<sos/eos>", "<unk>"]
-    assert pieces.unk_id() not in known_pieces(pieces, "Ω")
+    assert ctc_greedy_search(logits, unknown=9).pieces.tolist() == [[1, 0, 0, 1, 2, 0], [0, 3, 0, 0, 0, 0]]
 
 
 def test_it_learns_and_is_the_same_once_saved(tune_reader, tunes, tmp_path):
