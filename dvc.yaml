@@ -39,6 +39,7 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
+    - ml/stages/starting.py
     - ml/whisper
     params:
     - seed
@@ -60,6 +61,7 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
+    - ml/stages/starting.py
     - ml/whisper
     params:
     - refinement.relabel_precise
@@ -80,6 +82,7 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
+    - ml/stages/starting.py
     - ml/evaluation
     params:
     - seed
@@ -123,6 +126,7 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
+    - ml/stages/starting.py
     - ml/evaluation
     params:
     - seed
@@ -166,6 +170,7 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
+    - ml/stages/starting.py
     - ml/evaluation
     params:
     - seed
@@ -209,6 +214,7 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
+    - ml/stages/starting.py
     - ml/evaluation
     params:
     - seed
@@ -235,6 +241,7 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
+    - ml/stages/starting.py
     - ml/evaluation
     params:
     - refinement.encoder
@@ -362,23 +369,44 @@ stages:
     - ml/reports/plots.py
     outs:
     - artifacts/compressed_model
+  baseline_models:
+    desc: The systems that the run is compared with, each at one revision.
+    cmd: ethai stage baseline_models
+    deps:
+    - artifacts/raw_corpora/clips.parquet
+    - ml/stages/anchor.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/stages/starting.py
+    - ml/whisper
+    params:
+    - language
+    - baselines
+    outs:
+    - artifacts/baseline_models
   evaluation_report:
-    desc: Every round and every system, scored on dev and each test set.
+    desc: Every round, system and baseline, scored on dev and each test set.
     cmd: ethai stage evaluation_report
     deps:
     - artifacts/raw_corpora
+    - artifacts/refined_labels_iter1
+    - artifacts/refined_labels_iter2
+    - artifacts/refined_labels_iter3
     - artifacts/zipformer_iter0
     - artifacts/zipformer_iter1
     - artifacts/zipformer_iter2
     - artifacts/zipformer_iter3
-    - artifacts/refined_labels_iter1
-    - artifacts/refined_labels_iter2
-    - artifacts/refined_labels_iter3
     - artifacts/anchor_model
     - artifacts/best_zipformer
     - artifacts/aligned_adapter
     - artifacts/lora_model
     - artifacts/compressed_model
+    - artifacts/baseline_models
     - artifacts/theta_sweep_report
     - ml/stages/evaluation.py
     - ml/stages/pool.py
@@ -393,6 +421,8 @@ stages:
     - ml/evaluation
     - ml/whisper
     - ml/reports
+    params:
+    - baselines
     outs:
     - artifacts/evaluation_report
     - reports/index.html

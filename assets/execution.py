@@ -25,7 +25,7 @@ class Outcome:
     dvc_hash: str
 
 
-def bring_up_to_date(workspace: Workspace, name: str, dagster_run_id: str) -> Outcome:
+def bring_up_to_date(workspace: Workspace, name: str, tags: dict[str, str]) -> Outcome:
     with exclusive(workspace):
         settings = prepare(workspace)
         stage = find_stage(workspace, settings, name)
@@ -33,7 +33,7 @@ def bring_up_to_date(workspace: Workspace, name: str, dagster_run_id: str) -> Ou
             fresh = dvc.is_fresh()
             if (fresh or dvc.restore()) and not _audio_changed(workspace, settings, stage):
                 return Outcome("up to date" if fresh else "restored", dvc.output_hash())
-            execute(workspace, settings, stage, dvc, {"dagster.run_id": dagster_run_id})
+            execute(workspace, settings, stage, dvc, tags)
             dvc.record()
             return Outcome("computed", dvc.output_hash())
 

@@ -1,8 +1,9 @@
-"""An asset for each stage of the table."""
+"""The asset of a stage of the table."""
 
 import json
 import sys
 import time
+from typing import Any
 
 import xxhash
 from dagster import AssetExecutionContext, AssetsDefinition, DataVersion, MaterializeResult, asset
@@ -10,36 +11,40 @@ from dagster import AssetExecutionContext, AssetsDefinition, DataVersion, Materi
 from assets.resources import WorkspaceResource
 from ml.files import digest
 from ml.stages.settings import Settings
-from ml.stages.table import Stage, stage_table
+from ml.stages.table import Stage
 from ml.stages.workspace import LIBRARY
 
 
-def stage_assets(settings: Settings) -> list[AssetsDefinition]:
-    return [_asset(stage, settings) for stage in stage_table(settings).values()]
+def stage_asset(stage: Stage, settings: Settings) -> AssetsDefinition:
+    @asset(**asset_options(stage, settings))
+    def stage_output(context: AssetExecutionContext, workspace: WorkspaceResource) -> MaterializeResult[None]:
+        return materialise(stage, context, workspace)
+
+    return stage_output
 
 
-def _asset(stage: Stage, settings: Settings) -> AssetsDefinition:
-    recipe = json.dumps(settings.values_of(stage.settings)) + digest(
-        [LIBRARY / path for path in stage.all_code], "*.py"
-    )
+def asset_options(stage: Stage, settings: Settings) -> dict[str, Any]:
+    code = digest([LIBRARY / path for path in stage.all_code], "*.py")
+    recipe = json.dumps([settings.values_of(stage.settings), code])
+    return {
+        "name": stage.name,
+        "deps": stage.upstream,
+        "group_name": stage.group,
+        "description": stage.description,
+        "code_version": xxhash.xxh3_64_hexdigest(recipe.encode()),
+        "kinds": {"dvc"},
+    }
 
-    @asset(
-        name=stage.name,
-        deps=stage.upstream,
-        group_name=stage.group,
-        description=stage.description,
-        code_version=xxhash.xxh3_64_hexdigest(recipe.encode()),
-        kinds={"dvc"},
-    )
-    def materialise(context: AssetExecutionContext, workspace: WorkspaceResource) -> MaterializeResult[None]:
-        # Imported here, so that the UI loads without DVC and MLflow.
-        from assets.execution import bring_up_to_date
-        from assets.metadata import stage_metadata
 
-        start = time.monotonic()
-        outcome = bring_up_to_date(workspace.open(), stage.name, context.run.run_id)
-        print(f"{stage.name}: {outcome.how} ({time.monotonic() - start:.0f} s)", file=sys.stderr)
-        metadata = stage_metadata(workspace.open(), stage.name, outcome.dvc_hash) | {"outcome": outcome.how}
-        return MaterializeResult(data_version=DataVersion(outcome.dvc_hash), metadata=metadata)
+def materialise(
+    stage: Stage, context: AssetExecutionContext, workspace: WorkspaceResource
+) -> MaterializeResult[None]:
+    # Imported here, so that the UI loads without DVC and MLflow.
+    from assets.execution import bring_up_to_date
+    from assets.metadata import stage_metadata
 
-    return materialise
+    start = time.monotonic()
+    outcome = bring_up_to_date(workspace.open(), stage.name, {"dagster.run_id": context.run.run_id})
+    print(f"{stage.name}: {outcome.how} ({time.monotonic() - start:.0f} s)", file=sys.stderr)
+    metadata = stage_metadata(workspace.open(), stage.name, outcome.dvc_hash) | {"outcome": outcome.how}
+    return MaterializeResult(data_version=DataVersion(outcome.dvc_hash), metadata=metadata)

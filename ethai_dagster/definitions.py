@@ -2,19 +2,24 @@
 
 from dagster import Definitions, definitions, in_process_executor
 
-from assets.checks import held_out_from_training
+from assets.corpora import corpora_asset
 from assets.registry import registered_model
 from assets.resources import WorkspaceResource
-from assets.stages import stage_assets
+from assets.stages import stage_asset
 from jobs.pipeline import full_pipeline, refinement, speech_llm, theta_sweep
 from jobs.promote import promote
+from ml.stages.table import stage_table
 from ml.stages.workspace import Workspace
 
 
 def workspace_definitions(workspace: Workspace) -> Definitions:
+    settings = workspace.settings()
+    assets = [
+        (corpora_asset if name == "raw_corpora" else stage_asset)(stage, settings)
+        for name, stage in stage_table(settings).items()
+    ]
     return Definitions(
-        assets=[*stage_assets(workspace.settings()), registered_model],
-        asset_checks=[held_out_from_training],
+        assets=[*assets, registered_model],
         jobs=[full_pipeline, refinement, speech_llm, theta_sweep, promote],
         resources={"workspace": WorkspaceResource(root=str(workspace.root))},
         executor=in_process_executor,  # a process for each step would import PyTorch again each time

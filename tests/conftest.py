@@ -1,6 +1,11 @@
+import os
+import tempfile
 from pathlib import Path
 
 import pytest
+
+# Keeps converted test models out of the user's cache.
+os.environ["HF_ASSETS_CACHE"] = (_ASSETS := tempfile.TemporaryDirectory()).name
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -8,7 +8,9 @@ import click
 
 @click.command("init")
 @click.argument("directory", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--profile", type=click.Choice(["demo", "cpu"]), default="demo", show_default=True)
+@click.option(
+    "--profile", type=click.Choice(["demo", "cpu", "gpu", "paper"]), default="demo", show_default=True
+)
 @click.option("--method", type=click.Choice(["paper"]), help="Keep to the published method.")
 @click.option("--language", help="A code such as th. By default, from the script of the labels.")
 @click.option("--precise", multiple=True, metavar="PATH", help="A corpus with checked transcripts.")

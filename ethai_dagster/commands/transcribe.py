@@ -12,12 +12,15 @@ import click
     "--model",
     default="models:/ethai-asr@champion",
     show_default=True,
-    help="A registry URI, an asset's name, a model folder, or a Whisper on huggingface.co.",
+    help="A registry URI, an asset's name, a model's or icefall's folder, or a name on huggingface.co.",
 )
 @click.option("--format", "form", type=click.Choice(["txt", "jsonl"]), default="txt", show_default=True)
 @click.option("--language", help="For a pretrained Whisper. By default the workspace's, or else th.")
 @click.option(
-    "--precision", type=click.Choice(["auto", "float32", "bfloat16"]), default="auto", show_default=True
+    "--precision",
+    type=click.Choice(["auto", "float32", "bfloat16", "int8"]),
+    default="auto",
+    show_default=True,
 )
 @click.option("--batch-size", type=click.IntRange(min=1), help="By default, a minute of audio.")
 def command(
@@ -25,7 +28,7 @@ def command(
     model: str,
     form: str,
     language: str | None,
-    precision: Literal["auto", "float32", "bfloat16"],
+    precision: Literal["auto", "float32", "bfloat16", "int8"],
     batch_size: int | None,
 ) -> None:
     """Write what is said in FILES, a line for each."""

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from ml.corpora import hub
-from ml.corpora.members import members
+from ml.corpora.members import sources_with_roles
 from ml.corpora.read import source_files
 from ml.corpora.recordings import stat_files
 from ml.corpora.rows import values
@@ -24,8 +24,7 @@ from ml.errors import UserError
 def sources_state(data: DataSettings, root: Path) -> str:
     """A hash of the settings and of the stats of all that is read, apart from the recordings."""
     state = xxhash.xxh3_128(f"{root.resolve()} {data.model_dump_json()}".encode())
-    sources = [(member.source, member.role) for member in members(data)]
-    for source, role in [*sources, *([(data.truth, "truth")] if data.truth else [])]:
+    for source, role in sources_with_roles(data):
         for part in filter(hub.is_remote, source.parts()):
             state.update(hub.pinned_revision(part, root).encode())
         for batch in stat_files(source_files(source, root, role)).to_batches():

@@ -5,9 +5,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ml.audio.decode import MIX
+from ml.errors import UserError
 from ml.text.distance import scoring_batches
 
 _OVERLAP_SECONDS = 0.25  # neighbouring segments often share a little padding
+
+
+class LeakError(UserError):
+    """A dev or test clip is also in training."""
 
 
 def shared_audio(training: pa.Table, held_out: pa.Table) -> pa.Table:

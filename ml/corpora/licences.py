@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-import yaml
+from ruamel.yaml import YAML, YAMLError
 
 UNKNOWN = "unknown"
 GIGASPEECH2 = "GigaSpeech 2 terms (non-commercial research and education)"
@@ -24,8 +24,8 @@ def card_licence(corpus: Path) -> str | None:
     card = (corpus if corpus.is_dir() else corpus.parent) / "README.md"
     try:
         front = _FRONT_MATTER.match(card.read_text(encoding="utf-8-sig"))
-        named = yaml.safe_load(front[1])["license"] if front else None
-    except (OSError, UnicodeError, yaml.YAMLError, KeyError, TypeError):
+        named = YAML(typ="safe", pure=True).load(front[1])["license"] if front else None
+    except (OSError, UnicodeError, YAMLError, KeyError, TypeError):
         return None
     return strictest(map(str, named if isinstance(named, list) else [named])) if named else None
 

@@ -44,7 +44,8 @@ def match_rows(clips: pa.Table, labels: pa.Table) -> pa.Array:
 
 def _pair(left: pa.ChunkedArray, right: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the keys that occur exactly once on each side."""
-    codes = pc.dictionary_encode(pa.chunked_array([*left.chunks, *right.chunks], left.type).combine_chunks())
+    keys = pa.chunked_array([*left.cast(right.type).chunks, *right.chunks], right.type)
+    codes = pc.dictionary_encode(keys.combine_chunks())
     numbers = pc.fill_null(codes.indices, len(codes.dictionary)).to_numpy()
     sides = numbers[: len(left)], numbers[len(left) :]
     once = np.logical_and(*(np.bincount(side, minlength=len(codes.dictionary) + 1) == 1 for side in sides))

@@ -34,3 +34,9 @@ def members(data: DataSettings) -> list[Member]:
             taken.add(name)
             training.append(Member(name, role, source))
     return training + held_out
+
+
+def sources_with_roles(data: DataSettings) -> list[tuple[CorpusSource, str]]:
+    """All that the settings name: the members, and the truth."""
+    sources = [(member.source, member.role) for member in members(data)]
+    return [*sources, (data.truth, "truth")] if data.truth else sources

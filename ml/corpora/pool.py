@@ -81,7 +81,7 @@ def _separate(
     pairs = leaks.shared_audio(training, held_out)
     if len(pairs) and "clips" not in data.hold_out:
         first = pairs.slice(0, 1).to_pylist()[0]
-        raise UserError(
+        raise leaks.LeakError(
             f"{pc.count_distinct(pairs['held_out'])} dev or test clips are also in training: "
             f"{held_out['key'][first['held_out']]} is the same audio as "
             f"{training['key'][first['training']]}.\n"

@@ -4,7 +4,9 @@ from typing import Literal
 
 import torch
 
-Precision = Literal["auto", "float32", "bfloat16"]
+from ml.errors import UserError
+
+Precision = Literal["auto", "float32", "bfloat16", "int8"]
 
 
 def best_device() -> torch.device:
@@ -25,3 +27,16 @@ def number_type(precision: Precision) -> torch.dtype:
 def autocast(dtype: torch.dtype) -> torch.autocast:
     """Lets float32 weights that are being trained take part in products of type `dtype`."""
     return torch.autocast(best_device().type, torch.bfloat16, enabled=dtype == torch.bfloat16)
+
+
+def require_gpu() -> None:
+    if not torch.cuda.is_available():
+        cause = (
+            "PyTorch finds none"
+            if torch.version.cuda
+            else f"PyTorch {torch.__version__} is built without CUDA"
+        )
+        raise UserError(
+            f"params.yaml sets needs_gpu, and {cause}. Check the driver with `nvidia-smi`.\n"
+            "For a CUDA build, run `pip uninstall torch`, then the command at https://pytorch.org/get-started."
+        )

@@ -1,47 +1,72 @@
-"""Pretrained transformers models, named by a folder or by their place on huggingface.co."""
+"""Pretrained models, named by a folder or by their place on huggingface.co."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+from huggingface_hub import errors, list_repo_files, snapshot_download
 
 from ml.errors import UserError
-from ml.files import read_json, write_json
+from ml.files import digest, read_json, write_json
 
-_SOURCE = "source.json"
-_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+SOURCE = "source.json"
+SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+SAFE_WEIGHTS, PICKLED_WEIGHTS = ["model.safetensors", "model-*.safetensors"], ["pytorch_model*.bin"]
 
 
-def fetch(name: str, revision: str | None = None, weights: bool = True) -> Path:
-    """The folder that holds a model, downloaded if need be."""
-    if Path(name).is_dir():
-        return Path(name).resolve()
+@contextmanager
+def plain_errors(name: str) -> Iterator[None]:
     try:
-        patterns = [*_SMALL_FILES, "model.safetensors", "model-*.safetensors"] if weights else _SMALL_FILES
-        folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
-        if weights and not any(folder.glob("*.safetensors")):
-            snapshot_download(name, revision=folder.name, allow_patterns="pytorch_model*.bin")
-    except GatedRepoError:
+        yield
+    except errors.GatedRepoError:
         raise UserError(
             f"{name} is gated. Ask for access at https://huggingface.co/{name}, then run `hf auth login`."
         ) from None
-    except (HfHubHTTPError, HFValidationError, LocalEntryNotFoundError) as error:
+    except (
+        errors.HTTPError,
+        errors.HFValidationError,
+        errors.LocalEntryNotFoundError,
+        errors.OfflineModeIsEnabled,
+    ) as error:
         raise UserError(
             f"The model {name} is not a folder here, and huggingface.co did not give it "
             f"({type(error).__name__}). Check its name, its revision and the network."
         ) from None
+
+
+def list_files(name: str, revision: str | None) -> list[str]:
+    with plain_errors(name):
+        return list_repo_files(name, revision=revision)
+
+
+def download(name: str, revision: str | None, patterns: list[str]) -> Path:
+    """The folder of one commit, which is named after it."""
+    with plain_errors(name):
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+
+
+def fetch(name: str, revision: str | None = None) -> Path:
+    """The folder that holds a transformers model, downloaded if need be."""
+    if Path(name).is_dir():
+        return Path(name).resolve()
+    folder = download(name, revision, [*SMALL_FILES, *SAFE_WEIGHTS])
+    if not any(folder.glob("*.safetensors")):
+        download(name, folder.name, PICKLED_WEIGHTS)
     return folder
 
 
-def pin(name: str, revision: str | None, folder: Path) -> None:
-    """Makes `folder` stand for a pretrained model at one commit, without a copy of its weights."""
-    found = fetch(name, revision)
-    source = {"name": str(found)} if Path(name).is_dir() else {"name": name, "revision": found.name}
+def pin(name: str, found: Path, folder: Path) -> None:
+    """Makes `folder` stand for the model that was `found` under `name`, without a copy of its weights."""
     folder.mkdir(parents=True, exist_ok=True)
-    write_json(folder / _SOURCE, source)
+    if Path(name).is_dir():  # the digest makes later stages stale when the user's files change
+        write_json(folder / SOURCE, {"name": str(found), "revision": None, "digest": digest([found])})
+    else:
+        write_json(folder / SOURCE, {"name": name, "revision": found.name})
 
 
-def weights_folder(folder: Path) -> Path:
-    """`folder` itself, or the pretrained model that it stands for."""
-    source = folder / _SOURCE
-    return fetch(**read_json(source)) if source.exists() else folder
+def pinned(folder: Path) -> tuple[str, str | None]:
+    """The name and revision that `folder` stands for: its own path, if it holds the weights itself."""
+    if not (folder / SOURCE).exists():
+        return str(folder), None
+    source = read_json(folder / SOURCE)
+    return source["name"], source["revision"]

@@ -15,7 +15,9 @@ def plot_refinement(summary: dict[str, Any], path: Path) -> None:
     numbers = [row["iteration"] for row in rounds]
     with _panels(path, 2) as (errors, kept):
         for place, name in enumerate(rounds[0]["cer"]):
-            errors.plot(numbers, [row["cer"][name] for row in rounds], "o-", label=_legend(name, place))
+            errors.plot(
+                numbers, [row["cer"][name] for row in rounds], "o-", label=_plain(name, f"test set {place}")
+            )
         if any(row["label_cer"] is not None for row in rounds):
             errors.plot(
                 numbers, [row["label_cer"] for row in rounds], "s--", color="grey", label="kept labels"
@@ -31,17 +33,22 @@ def plot_refinement(summary: dict[str, Any], path: Path) -> None:
 
 def plot_systems(summary: dict[str, Any], path: Path) -> None:
     systems = summary["scores"]
-    names = list(systems["anchor"])
+    names = list(systems["compressed"])
     step = 0.8 / len(names)
     with _panels(path, 1) as (axes,):
         for offset, name in enumerate(names):
-            places = [place - 0.4 + (offset + 0.5) * step for place in range(len(systems))]
-            scores = [sets[name] for sets in systems.values()]
-            axes.bar(places, [one["cer"] for one in scores], step, label=_legend(name, offset))
-            axes.vlines(
-                places, *zip(*(one["ci95"] for one in scores), strict=True), color="black", linewidth=1
+            scored = {place: sets[name] for place, sets in enumerate(systems.values()) if name in sets}
+            places = [place - 0.4 + (offset + 0.5) * step for place in scored]
+            axes.bar(
+                places,
+                [one["cer"] for one in scored.values()],
+                step,
+                label=_plain(name, f"test set {offset}"),
             )
-        axes.set_xticks(range(len(systems)), list(systems))
+            lows, highs = zip(*(one["ci95"] for one in scored.values()), strict=True)
+            axes.vlines(places, lows, highs, color="black", linewidth=1)
+        labels = [_plain(system, f"baseline {place + 1}") for place, system in enumerate(systems)]
+        axes.set_xticks(range(len(systems)), labels, rotation=20 * bool(summary["baselines"]))
         axes.set(title="CER by system, with 95% intervals")
         axes.legend()
 
@@ -77,6 +84,6 @@ def _panels(path: Path, count: int) -> Iterator[list[Axes]]:
     figure.savefig(path, dpi=110)
 
 
-def _legend(name: str, place: int) -> str:
+def _plain(name: str, otherwise: str) -> str:
     """Matplotlib's font has no Thai, reads `$` as a formula, and hides a label that starts with `_`."""
-    return " " + name.replace("$", r"\$") if name.isascii() else f" test set {place}"
+    return " " + name.replace("$", r"\$") if name.isascii() else otherwise

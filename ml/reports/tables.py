@@ -1,8 +1,11 @@
 """The report's tables, for the page and for the terminal."""
 
+import math
 from typing import Any
 
 import pandas as pd
+
+from ml.text.spelling import displayed
 
 Summary = dict[str, Any]
 
@@ -27,7 +30,7 @@ def systems_table(summary: Summary) -> pd.DataFrame:
             for name, score in sets.items()
         }
         for system, sets in summary["scores"].items()
-    )
+    ).fillna("–")
 
 
 def sweep_table(summary: Summary) -> pd.DataFrame:
@@ -58,7 +61,7 @@ def errors_table(summary: Summary) -> pd.DataFrame:
             "WER": _percent(score["wer"]),
             "tone marks' share of errors": _percent(score["tone_mark_share"]),
             "commonest confusions": ",  ".join(
-                f"{pair['reference'] or '∅'} → {pair['hypothesis'] or '∅'} ({pair['count']})"
+                f"{displayed(pair['reference'])} → {displayed(pair['hypothesis'])} ({pair['count']})"
                 for pair in score["confusions"][:5]
             ),
         }
@@ -82,7 +85,7 @@ def corpora_table(summary: Summary) -> pd.DataFrame:
 
 def findings(summary: Summary) -> list[str]:
     """What a reader should not have to work out from the tables."""
-    dev = {system: rates["dev"] for system, rates in summary["systems"].items()}
+    dev = {system: rates.get("dev", math.inf) for system, rates in summary["systems"].items()}
     theta, notes = summary["chosen_theta"], []
     if summary["synthetic"]:
         notes.append("The demo's speech is synthetic: these figures say nothing about real speech.")
@@ -93,10 +96,13 @@ def findings(summary: Summary) -> list[str]:
         notes.append(
             f"compressed_model drops frames at θ = {theta}, the strongest that held accuracy on dev."
         )
-    for system, title in {"anchor": "The anchor", "zipformer": "The Zipformer"}.items():
+    rivals = {name: f"The baseline {name}" for name in summary["baselines"]}
+    for system, title in (
+        rivals | {"anchor": "The anchor alone", "zipformer": "The Zipformer alone"}
+    ).items():
         if dev[system] < dev["compressed"]:
             notes.append(
-                f"{title} alone beats the final model on dev: {dev[system]:.1%} to {dev['compressed']:.1%}."
+                f"{title} beats the final model on dev: {dev[system]:.1%} to {dev['compressed']:.1%}."
             )
     if loops := {system: count for system, count in summary["loops"].items() if count}:
         counts = ", ".join(f"{count} for {system}" for system, count in loops.items())

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from ml.models.device import Precision
-from ml.models.hub import fetch
-from ml.models.kinds import load_model
+from ml.models.kinds import fetch_model, load_model
 from ml.models.transcriber import Transcriber
 from ml.stages.table import stage_table
 from ml.stages.workspace import Workspace
@@ -19,5 +18,5 @@ def resolve_model(name: str, language: str | None, precision: Precision) -> Tran
         return registry.load_registered(name, precision)
     workspace = Workspace.find()
     is_asset = workspace and not Path(name).is_dir() and name in stage_table(workspace.settings())
-    folder = workspace.made(name) if workspace and is_asset else fetch(name)
+    folder = workspace.made(name) if workspace and is_asset else fetch_model(name)
     return load_model(folder, language or (workspace.settings().language if workspace else "th"), precision)

@@ -62,7 +62,7 @@ class Projector(nn.Module):
         self.linear = nn.Linear(width, embeddings.shape[1])
         # LLMs' embeddings differ in size a hundredfold; with this, one learning rate serves them all.
         self.scale: Tensor
-        self.register_buffer("scale", embeddings.detach().std().float().cpu())
+        self.register_buffer("scale", embeddings.detach().std().float())
 
     def forward(self, x: Tensor) -> Tensor:
         return self.linear(x) * self.scale

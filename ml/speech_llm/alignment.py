@@ -26,7 +26,10 @@ class AlignmentLoss:
         self.zipformer, self.scale, backbone = model.zipformer, model.projector.scale, model.backbone
         spellings = model.zipformer.spellings()
         spellings[BLANK] = PAUSE
-        means = [backbone.embed(backbone.spell(text)).float().mean(0) for text in spellings]
+        means = [
+            backbone.embed(backbone.spell(text) or backbone.spell(PAUSE)).float().mean(0)
+            for text in spellings
+        ]
         self.targets = torch.stack(means) / self.scale
 
     def distances(self, embeddings: Tensor) -> Tensor:

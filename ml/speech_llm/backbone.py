@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, GenerationConfig
 
+from ml.errors import UserError
+from ml.files import read_json
 from ml.models.device import Precision, autocast, best_device, number_type
-from ml.models.hub import weights_folder
+from ml.models.hub import fetch, pinned
 from ml.models.padding import Padded
 from ml.speech_llm.prompt import Prompt
+from ml.speech_llm.settings import LlmMemory
+
+MEMORY = "memory.json"
 
 
 @dataclass
@@ -26,13 +32,23 @@ class Backbone:
     @classmethod
     def load(cls, folder: Path, prompt: Prompt | str, precision: Precision = "auto") -> "Backbone":
         """`prompt` is a saved one, or the instruction for a new one."""
-        folder = weights_folder(folder)
-        llm: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=number_type(precision))
-        llm.generation_config = GenerationConfig()  # a chat model's own may sample or penalise repeats
-        tokeniser = AutoTokenizer.from_pretrained(folder)
+        memory = LlmMemory(**read_json(folder / MEMORY)) if (folder / MEMORY).exists() else LlmMemory()
+        weights, dtype = fetch(*pinned(folder)), number_type(precision)
+        quantisation = {"quantization_config": _four_bits(dtype)} if memory.four_bit else {}
+        llm: Any = AutoModelForCausalLM.from_pretrained(
+            weights, dtype=dtype, device_map=best_device(), **quantisation
+        )
+        for module in llm.modules():  # once bitsandbytes repacks a layer for the CPU, gradients stop at it
+            if hasattr(module, "support_avx512bf16_for_cpu"):
+                module.support_avx512bf16_for_cpu = False
+        if memory.gradient_checkpointing:
+            llm.activation_checkpointing_enable({"use_reentrant": False})
+        tokeniser = AutoTokenizer.from_pretrained(weights)
         if isinstance(prompt, str):
-            prompt = Prompt.of(tokeniser, prompt)
-        return cls(llm.requires_grad_(False).to(best_device()), tokeniser, prompt)
+            stops = llm.generation_config.eos_token_id
+            prompt = Prompt.of(tokeniser, prompt, stops if isinstance(stops, list) else [])
+        llm.generation_config = GenerationConfig()  # a chat model's own may sample or penalise repeats
+        return cls(llm.requires_grad_(False), tokeniser, prompt)
 
     def spell(self, text: str) -> list[int]:
         """A label's tokens. Text that looks like a special token stays text."""
@@ -82,3 +98,11 @@ class Backbone:
             end = next((place for place, token in enumerate(row[:limit]) if token in stops), None)
             texts.append(None if end is None else self.tokeniser.decode(row[:end], skip_special_tokens=True))
         return texts
+
+
+def _four_bits(dtype: torch.dtype) -> BitsAndBytesConfig:
+    if not find_spec("bitsandbytes"):
+        raise UserError(
+            "llm.memory.four_bit needs bitsandbytes. Run `pip install '.[four-bit]'` in the checkout."
+        )
+    return BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)

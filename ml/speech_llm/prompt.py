@@ -1,5 +1,6 @@
 """The tokens around the speech, which training and decoding share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ class Prompt:
     stops: list[int]
 
     @classmethod
-    def of(cls, tokeniser: Any, instruction: str) -> "Prompt":
+    def of(cls, tokeniser: Any, instruction: str, stops: Sequence[int] = ()) -> "Prompt":
         if tokeniser.chat_template:
             roles = {"system": instruction, "user": _SPEECH, "assistant": _ANSWER}
             chat = [{"role": role, "content": content} for role, content in roles.items()]
@@ -28,4 +29,4 @@ class Prompt:
             for part in text.replace(_ANSWER, _SPEECH).split(_SPEECH)
         )
         marks = [token for token in ending if token in tokeniser.added_tokens_decoder]
-        return cls(before, after, list(dict.fromkeys([*marks[:1], tokeniser.eos_token_id])))
+        return cls(before, after, list(dict.fromkeys([*marks[:1], tokeniser.eos_token_id, *stops])))

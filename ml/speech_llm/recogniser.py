@@ -94,9 +94,10 @@ class SpeechLlm:
         self.lora = shape
 
     def merge_lora(self) -> None:
-        """Folds LoRA into the LLM's weights, after which it costs nothing and learns no more."""
-        for module in self.backbone.llm.requires_grad_(False).modules():
-            if isinstance(module, LoraLayer):
+        """Freezes LoRA and folds it into the LLM's weights, unless four bits would round it away."""
+        llm = self.backbone.llm.requires_grad_(False)
+        for module in llm.modules():
+            if isinstance(module, LoraLayer) and not getattr(llm, "is_quantized", False):
                 module.merge()
 
     @property

@@ -28,6 +28,16 @@ class LoraShape:
 
 
 @dataclass(frozen=True)
+class LlmMemory:
+    """Ways to fit a large LLM on a card."""
+
+    # Recomputes activations in the backward pass, at about a third more time.
+    gradient_checkpointing: bool = False
+    # Holds the LLM's weights in bitsandbytes' NF4.
+    four_bit: bool = False
+
+
+@dataclass(frozen=True)
 class LlamaShape:
     width: int
     layers: int

@@ -91,4 +91,6 @@ def _train(
         return speech_loss(model.compress(frames), batch.texts)
 
     model.adapter.requires_grad_(model.adapter in parts)
-    trainer.train(name, nn.ModuleList(parts), loss_of, examples.speech.seconds, settings)
+    llm = model.backbone.llm  # it checkpoints activations only in training mode, frozen or not
+    modules = nn.ModuleList([*parts, llm] if llm.is_activation_checkpointing else parts)
+    trainer.train(name, modules, loss_of, examples.speech.seconds, settings)

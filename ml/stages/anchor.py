@@ -1,31 +1,45 @@
-"""The stages of the anchor. A new kind of anchor only has to write a folder that `load_model` reads."""
+"""The stages of the anchor and the baselines. Each kind writes a folder for `Split.transcripts`."""
+
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ml.audio.speech import Examples
+from ml.corpora.labels import matched_texts, read_labels
+from ml.corpora.store import load_clips
+from ml.errors import UserError
 from ml.models.folder import write_description
-from ml.models.hub import fetch, pin
+from ml.models.hub import fetch
+from ml.models.kinds import pin_model
 from ml.stages.keyed import hours, write_table
-from ml.stages.pool import Split
+from ml.stages.pool import GIVEN_TRANSCRIPTS, Split
 from ml.stages.running import Figures, Run
-from ml.stages.settings import WhisperAnchor, ZipformerAnchor
+from ml.stages.settings import PretrainedRecogniser, Transcripts, TunedWhisper
+from ml.stages.starting import starting_zipformer
 from ml.training.loop import Trainer
-from ml.zipformer.recogniser import ZipformerRecogniser
 
 
 def make_anchor(run: Run) -> Figures:
-    anchor = run.settings.anchor
-    if isinstance(anchor, WhisperAnchor) and not anchor.training:
-        pin(anchor.name, anchor.revision, run.out)
-        write_description(run.out, "whisper", language=run.settings.language)
+    anchor, root = run.settings.anchor, run.workspace.root
+    if isinstance(anchor, PretrainedRecogniser | Transcripts):
+        _take_as_it_is(run, anchor, run.out)
         return {}
     train = Split.of(run, "train")
     precise = train.where(pc.field("role") == "precise").examples(train.given_labels())
-    if isinstance(anchor, WhisperAnchor):
-        _tune_whisper(run, anchor, precise, longest_seconds=pc.max(train.clips["duration"]).as_py())
+    if isinstance(anchor, TunedWhisper):
+        from ml.whisper.tuning import tune_whisper  # imports transformers
+
+        folder, trainer = (
+            fetch(anchor.located(root), anchor.revision),
+            Trainer(run.settings.seed, run.log_curve),
+        )
+        longest = pc.max(train.clips["duration"]).as_py()
+        tune_whisper(folder, run.settings.language, longest, run.out, precise, anchor.training, trainer)
     else:
-        _train_zipformer(run, anchor, precise)
+        seed = run.settings.seed + 1  # two models that start alike err alike
+        zipformer = starting_zipformer(anchor, precise.texts, seed, root)
+        zipformer.train(precise, anchor.training, Trainer(seed, run.log_curve))
+        zipformer.save(run.out)
     return {"training_hours": float(precise.speech.seconds.sum()) / 3600}
 
 
@@ -34,22 +48,26 @@ def transcribe_pool(run: Run) -> Figures:
     if not run.settings.refinement.relabel_precise:
         pool = pool.where(pc.field("role") == "weak")
     texts = pool.transcripts(run.input("anchor_model"))
+    if len(texts) and texts.null_count == len(texts):
+        raise UserError("anchor.file covers no clip that is refined. Its rows must name their audio or ids.")
     write_table(pa.table({"key": pool.clips["key"], "text": texts}), run.out / "transcripts.parquet")
-    return {"clips": len(texts), "hours": hours(pool.clips)}
+    return {"clips": len(texts), "hours": hours(pool.clips), "unheard_clips": texts.null_count}
 
 
-def _tune_whisper(run: Run, anchor: WhisperAnchor, precise: Examples, longest_seconds: float) -> None:
-    from ml.whisper.recogniser import WhisperRecogniser  # imports transformers
-
-    assert anchor.training
-    whisper = WhisperRecogniser.load(fetch(anchor.name, anchor.revision), run.settings.language, "float32")
-    whisper.shorten_window(longest_seconds)
-    whisper.train(precise, anchor.training, Trainer(run.settings.seed, run.log_curve))
-    whisper.save(run.out)
+def gather_baselines(run: Run) -> Figures:
+    """A folder for each, by its place among the sorted names: a name may hold any character."""
+    for place, (_, baseline) in enumerate(sorted(run.settings.baselines.items())):
+        _take_as_it_is(run, baseline, run.out / str(place))
+    return {"baselines": len(run.settings.baselines)}
 
 
-def _train_zipformer(run: Run, anchor: ZipformerAnchor, precise: Examples) -> None:
-    seed = run.settings.seed + 1  # two models that start alike err alike
-    zipformer = ZipformerRecogniser.untrained(anchor.shape, precise.texts, anchor.vocabulary_size, seed)
-    zipformer.train(precise, anchor.training, Trainer(seed, run.log_curve))
-    zipformer.save(run.out)
+def _take_as_it_is(run: Run, system: PretrainedRecogniser | Transcripts, out: Path) -> None:
+    root = run.workspace.root
+    if isinstance(system, PretrainedRecogniser):
+        pin_model(system.located(root), system.revision, run.settings.language, out)
+        return
+    clips = load_clips(run.input("raw_corpora"), root)
+    texts = matched_texts(clips, read_labels(system.file, root), system.file.path)
+    heard = pa.table({"key": clips["key"], "text": texts}).drop_null()
+    write_description(out, "transcripts")
+    write_table(heard, out / GIVEN_TRANSCRIPTS)

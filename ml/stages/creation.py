@@ -8,6 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from ml.corpora.members import sources_with_roles
 from ml.corpora.read import sample_labels
 from ml.errors import UserError
 from ml.stages.dvc_files import prepare
@@ -16,6 +17,7 @@ from ml.stages.workspace import Workspace
 
 PROFILES = Path(__file__).with_name("profiles")
 
+_SAMPLED_LABELS = 200
 _LANGUAGE_OF_SCRIPT = {"THAI": "th", "LATIN": "en", "LAO": "lo", "KHMER": "km", "MYANMAR": "my"}
 
 
@@ -34,11 +36,10 @@ def create_workspace(
     params = yaml.load(PROFILES / f"{profile}.yaml")
     if "demo" in params and data:
         raise UserError("The demo makes its own data. For yours, add --profile cpu.")
-    if "demo" not in params:
-        params["data"] = _complete(data)
-        heard_language = _language(validate_settings(params, "the options"), workspace.root)
-        language = language or heard_language
-        if not language:
+    if data or not params["data"]:
+        params["data"] = _complete({**params["data"], **data})
+        heard = _language(validate_settings(params, "the options"), workspace.root, list(data))
+        if not (language := language or heard):
             raise UserError("The labels' script does not tell their language. Give its code with --language.")
     params["language"] = language or params["language"]
     if paper:
@@ -60,24 +61,23 @@ def pin_to_paper(params: dict[str, Any]) -> None:
 
 
 def _complete(data: dict[str, Any]) -> dict[str, Any]:
-    if "precise" not in data:
-        raise UserError("This profile tunes its anchor on checked transcripts. Name some with --precise.")
+    if not data.keys() & {"precise", "weak"}:
+        raise UserError("There is nothing to train on. Name corpora with --precise and --weak.")
     if "dev" not in data:
         raise UserError("Every choice is made on a dev set. Name one with --dev.")
     return data
 
 
-def _language(settings: Settings, root: Path) -> str | None:
-    """From the script of the first labels. Every corpus is opened, so that a wrong path shows now."""
-    data = settings.data
-    roles = {"precise": data.precise, "weak": data.weak, "dev": [data.dev], "test": list(data.test.values())}
-    roles["truth"] = [data.truth] if data.truth else []
+def _language(settings: Settings, root: Path, roles: list[str]) -> str | None:
+    """From the script of the first labels of `roles`. Opening each shows a wrong path now."""
     labels = [
         label
-        for role, sources in roles.items()
-        for source in sources
-        for label in sample_labels(source, root, 200, role)
+        for source, role in sources_with_roles(settings.data)
+        if role in roles
+        for label in sample_labels(source, root, _SAMPLED_LABELS, role)
     ]
+    if not labels:  # they are all on huggingface.co
+        return settings.language
     letters = filter(str.isalpha, "".join(labels))
     scripts = Counter(unicodedata.name(letter, "?").split()[0] for letter in letters)
     return _LANGUAGE_OF_SCRIPT.get(max(scripts, key=scripts.__getitem__, default=""))

@@ -1,11 +1,12 @@
 """The files that DVC and Dagster need in a workspace. `dvc.yaml` is derived from the stage table."""
 
 import io
+from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
-from ml.corpora.members import members
+from ml.corpora.members import sources_with_roles
 from ml.corpora.read import index_files
 from ml.files import written_whole
 from ml.stages.settings import Settings
@@ -51,7 +52,7 @@ def dvc_yaml(workspace: Workspace, settings: Settings) -> str:
 
 def _describe(stage: Stage, workspace: Workspace, settings: Settings) -> dict[str, Any]:
     library = workspace.library.relative_to(workspace.root)
-    sources = _manifests(workspace, settings) if stage.name == "raw_corpora" else stage.sources
+    sources = _manifests(workspace, settings) if stage.name == "raw_corpora" else _present(stage, workspace)
     entry = {
         "desc": stage.description,
         "cmd": f"ethai stage {stage.name}",
@@ -66,12 +67,15 @@ def _describe(stage: Stage, workspace: Workspace, settings: Settings) -> dict[st
     return {key: value for key, value in entry.items() if value}
 
 
+def _present(stage: Stage, workspace: Workspace) -> list[str]:
+    paths = (Path(source).expanduser() for source in stage.sources)
+    return sorted({str(path) for path in paths if (workspace.root / path).exists()})
+
+
 def _manifests(workspace: Workspace, settings: Settings) -> list[str]:
     """The files that list the user's clips, so that `dvc repro` notices an edited label."""
-    data, root = settings.data, workspace.root
-    sources = [(member.source, member.role) for member in members(data)]
-    paths = []
-    for source, role in [*sources, *([(data.truth, "truth")] if data.truth else [])]:
+    root, paths = workspace.root, []
+    for source, role in sources_with_roles(settings.data):
         if not source.path.startswith(f"{ARTIFACTS}/"):
             files = index_files(source, root, role)
             paths += files if len(files) <= _MAX_INDEX_FILES else []

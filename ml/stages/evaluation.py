@@ -1,6 +1,7 @@
 """The stage that scores everything. It alone reads the true labels of weak clips."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +18,13 @@ from ml.speech_llm.recogniser import SpeechLlm
 from ml.stages.keyed import lookup, write_table
 from ml.stages.pool import Split
 from ml.stages.running import Figures, Run, read_figures
+from ml.stages.settings import SYSTEMS
 from ml.stages.table import labels_of_round
 
 FORMAT_VERSION = 1
-_LISTENERS = {"anchor": "anchor_model", "zipformer": "best_zipformer"}
-_SPEECH_LLMS = {"aligned": "aligned_adapter", "lora": "lora_model", "compressed": "compressed_model"}
+_SPEECH_LLMS = ("aligned", "lora", "compressed")
 
-Heard = dict[str, list[str]]
+Heard = dict[str, Sequence[str | None]]
 """The name of a dev or test set → a system's transcripts."""
 
 
@@ -31,13 +32,16 @@ def evaluate(run: Run) -> Figures:
     test = Split.of(run, "test")
     names = pc.unique(test.clips["corpus"]).to_pylist()
     sets = {"dev": Split.of(run, "dev"), **{name: test.where(pc.field("corpus") == name) for name in names}}
-    heard = {system: _hear(sets, run.input(asset)) for system, asset in _LISTENERS.items()}
+    baselines = {
+        name: f"baseline_models/{place}" for place, name in enumerate(sorted(run.settings.baselines))
+    }
+    heard: dict[str, Heard] = {}
     loops = {}
-    for system, asset in _SPEECH_LLMS.items():
-        model = SpeechLlm.load(run.input(asset))
-        heard[system] = {name: transcribe(model, split.speech()) for name, split in sets.items()}
-        loops[system] = model.loops
-        del model  # before the next one loads
+    for system, asset in (baselines | SYSTEMS).items():
+        if system in _SPEECH_LLMS:
+            heard[system], loops[system] = _hear_counting_loops(sets, run.input(asset))
+        else:
+            heard[system] = _hear(sets, run.input(asset))
 
     corpora = read_json(run.input("raw_corpora/corpora.json"))
     summary = {
@@ -47,6 +51,7 @@ def evaluate(run: Run) -> Figures:
         "chosen_iteration": int(read_figures(run.input("best_zipformer"))["iteration"]),
         "systems": {system: _rates(sets, texts) for system, texts in heard.items()},
         "scores": {system: _scores(sets, texts) for system, texts in heard.items()},
+        "baselines": list(baselines),
         "loops": loops,
         **read_json(run.input("theta_sweep_report/sweep.json")),
         "corpora": corpora["corpora"],
@@ -54,7 +59,7 @@ def evaluate(run: Run) -> Figures:
     }
     write_json(run.out / "summary.json", summary)
     write_page(summary, run.out)
-    write_table(_transcripts(sets, heard), run.out / "transcripts.parquet")
+    write_table(_transcripts(sets, heard), run.out / "heard.parquet")
     return {
         f"{system}/{name}_cer": cer
         for system, rates in summary["systems"].items()
@@ -63,11 +68,18 @@ def evaluate(run: Run) -> Figures:
 
 
 def _hear(sets: dict[str, Split], model: Path) -> Heard:
-    return {name: split.transcripts(model).to_pylist() for name, split in sets.items()}
+    """A file of transcripts is scored on the sets that it covers at all."""
+    columns = {name: split.transcripts(model) for name, split in sets.items()}
+    return {name: texts.to_pylist() for name, texts in columns.items() if texts.null_count < len(texts)}
+
+
+def _hear_counting_loops(sets: dict[str, Split], folder: Path) -> tuple[Heard, int]:
+    model = SpeechLlm.load(folder)
+    return {name: transcribe(model, split.speech()) for name, split in sets.items()}, model.loops
 
 
 def _rates(sets: dict[str, Split], heard: Heard) -> dict[str, float]:
-    return {name: score(split.references(), heard[name]).cer for name, split in sets.items()}
+    return {name: score(sets[name].references(), texts).cer for name, texts in heard.items()}
 
 
 def _scores(sets: dict[str, Split], heard: Heard) -> dict[str, dict[str, Any]]:
@@ -75,6 +87,7 @@ def _scores(sets: dict[str, Split], heard: Heard) -> dict[str, dict[str, Any]]:
         name: dataclasses.asdict(score(split.references(), heard[name], split.clips["recording"].to_pylist()))
         | dataclasses.asdict(error_profile(split.references(), heard[name]))
         for name, split in sets.items()
+        if name in heard
     }
 
 
@@ -96,7 +109,10 @@ def _transcripts(sets: dict[str, Split], heard: dict[str, Heard]) -> pa.Table:
     return pa.concat_tables(
         pa.table(
             {"key": split.clips["key"], "reference": split.references()}
-            | {system: texts[name] for system, texts in heard.items()}
+            | {
+                system: pa.array(texts.get(name, [None] * len(split.clips)), pa.string())
+                for system, texts in heard.items()
+            }
         )
         for name, split in sets.items()
     )

@@ -19,6 +19,8 @@ from ml.stages.running import Run
 from ml.stages.workspace import LIBRARY
 from ml.text.normalise import training_text
 
+GIVEN_TRANSCRIPTS = "transcripts.parquet"
+
 _DECODING_CODE = ("audio", "models", "zipformer", "whisper")
 
 
@@ -56,7 +58,9 @@ class Split:
         return Examples(labelled.speech(), [training_text(text) for text in texts.drop_null().to_pylist()])
 
     def transcripts(self, model_folder: Path) -> pa.ChunkedArray:
-        """What a Zipformer or an anchor hears in each clip. No model hears a clip twice."""
+        """What a model hears in each clip, and never twice. A file of transcripts may leave nulls."""
+        if (model_folder / GIVEN_TRANSCRIPTS).exists():
+            return lookup(self.clips["key"], pq.read_table(model_folder / GIVEN_TRANSCRIPTS), "text")
         loaded: list[Transcriber] = []
 
         def hear(shard: pa.Table) -> pa.Array:

@@ -34,6 +34,10 @@ def run_stage(
     stage: Stage, workspace: Workspace, settings: Settings, log_curve: Callable[[str, float, int], None]
 ) -> Figures:
     """The caller holds the workspace's lock."""
+    if settings.needs_gpu:
+        from ml.models.device import require_gpu  # imports PyTorch
+
+        require_gpu()
     module, _, name = stage.function.partition(":")
     function = getattr(importlib.import_module(f"ml.stages.{module}"), name)
     unfinished = workspace.scratch / "unfinished"

@@ -15,37 +15,70 @@ from pydantic import (
 from ruamel.yaml import YAML, YAMLError
 
 from ml.corpora.demo.settings import DemoSettings
-from ml.corpora.settings import DataSettings
+from ml.corpora.settings import CorpusSource, DataSettings
 from ml.errors import UserError
 from ml.settings import Section
-from ml.speech_llm.settings import AdapterShape, LlamaShape, LoraShape
+from ml.speech_llm.settings import AdapterShape, LlamaShape, LlmMemory, LoraShape
 from ml.training.settings import TrainingSettings
+from ml.zipformer.heads import CTC_ONLY, Heads
 from ml.zipformer.shape import ZipformerShape
 
 FORMAT_VERSION = 1
 MAX_ROUNDS = 20
-
-
-class ZipformerSettings(Section):
-    shape: ZipformerShape
-    vocabulary_size: PositiveInt
-    training: TrainingSettings
-
-
-class ZipformerAnchor(ZipformerSettings):
-    """A second Zipformer, which only ever hears the precise clips."""
-
-    kind: Literal["zipformer"]
+SYSTEMS = {
+    "anchor": "anchor_model",
+    "zipformer": "best_zipformer",
+    "aligned": "aligned_adapter",
+    "lora": "lora_model",
+    "compressed": "compressed_model",
+}
+"""Each system of the report, and its asset."""
 
 
 class Pretrained(Section):
     name: str = Field(min_length=1)  # a folder, or a name on huggingface.co
     revision: str | None = None
 
+    def located(self, root: Path) -> str:
+        """`name`, with a relative folder counted from the workspace."""
+        folder = root / Path(self.name).expanduser()
+        return str(folder) if folder.is_dir() else self.name
 
-class WhisperAnchor(Pretrained):
-    kind: Literal["whisper"]
-    training: TrainingSettings | None = None  # on the precise clips
+
+class ScratchZipformer(Section):
+    kind: Literal["scratch"]
+    shape: ZipformerShape
+    heads: Heads = CTC_ONLY
+    vocabulary_size: PositiveInt
+    training: TrainingSettings
+
+
+class IcefallZipformer(Pretrained):
+    kind: Literal["icefall"]
+    average: PositiveInt = 1  # over this many of its last checkpoints
+    ctc: bool = False  # adds a CTC head beside the transducer
+    training: TrainingSettings
+
+
+class TunedWhisper(Pretrained):
+    kind: Literal["tuned_whisper"]
+    training: TrainingSettings
+
+
+class PretrainedRecogniser(Pretrained):
+    """A Whisper, a transformers CTC model, an icefall checkpoint or a model of another run, as it is."""
+
+    kind: Literal["pretrained"]
+
+
+class Transcripts(Section):
+    """What some other system heard."""
+
+    kind: Literal["transcripts"]
+    file: CorpusSource
+
+
+Baseline = Annotated[PretrainedRecogniser | Transcripts, Field(discriminator="kind")]
 
 
 class RefinementSettings(Section):
@@ -58,6 +91,7 @@ class RefinementSettings(Section):
 
 class PretrainedLlm(Pretrained):
     kind: Literal["pretrained"]
+    memory: LlmMemory = LlmMemory()
 
 
 class TinyLlama(Section):
@@ -87,20 +121,28 @@ class Settings(Section):
     format_version: Literal[1]
     seed: NonNegativeInt = Field(lt=2**32)
     language: str = Field(pattern=r"^[a-z]{2,3}$")
+    needs_gpu: bool = False
     cache_filterbanks: bool = True
     tracking_uri: str | None = None
     demo: DemoSettings | None = None
     data: DataSettings
-    zipformer: ZipformerSettings
-    anchor: ZipformerAnchor | WhisperAnchor = Field(discriminator="kind")
+    zipformer: ScratchZipformer | IcefallZipformer = Field(discriminator="kind")
+    anchor: ScratchZipformer | TunedWhisper | PretrainedRecogniser | Transcripts = Field(discriminator="kind")
     refinement: RefinementSettings
     llm: PretrainedLlm | TinyLlama = Field(discriminator="kind")
     speech_llm: SpeechLlmSettings
     compression: CompressionSettings
+    baselines: dict[str, Baseline]
 
     @model_validator(mode="after")
-    def _anchor_has_clips(self) -> "Settings":
-        if self.anchor.training and self.data.weak and not self.data.precise:
+    def _parts_agree(self) -> "Settings":
+        if taken := self.baselines.keys() & {*SYSTEMS, "key", "reference"}:
+            raise ValueError(f"a baseline cannot be named {min(taken)}: the report uses that name")
+        if (
+            isinstance(self.anchor, ScratchZipformer | TunedWhisper)
+            and self.data.weak
+            and not self.data.precise
+        ):
             raise ValueError("the anchor trains on precise clips, and data.precise names none")
         return self
 

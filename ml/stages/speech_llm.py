@@ -1,13 +1,18 @@
 """The stages of the speech LLM."""
 
+import dataclasses
+from pathlib import Path
+
 import pyarrow.parquet as pq
 import torch
 
 from ml.audio.speech import Examples
 from ml.errors import UserError
 from ml.evaluation.cer import score
-from ml.models.hub import pin
+from ml.files import write_json
+from ml.models.hub import fetch, pin
 from ml.models.transcriber import transcribe
+from ml.speech_llm.backbone import MEMORY
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.speech_llm.tiny_llama import train_tiny_llama
 from ml.speech_llm.training import align_adapter, tune_with_lora, warm_start
@@ -22,12 +27,14 @@ from ml.zipformer.recogniser import ZipformerRecogniser
 def make_base_llm(run: Run) -> Figures:
     llm, out = run.settings.llm, run.out / "llm"
     if isinstance(llm, PretrainedLlm):
-        pin(llm.name, llm.revision, out)
+        pin_llm(llm, run.workspace.root, out)
         return {}
     try:
         lines = (run.workspace.root / llm.text).read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise UserError(f"llm.text, {llm.text}, is not UTF-8. Save it as UTF-8.") from None
+    except FileNotFoundError:
+        raise UserError(f"llm.text, {llm.text}, does not exist. Check the path.") from None
     sentences = list(filter(None, map(training_text, lines)))
     if not sentences:
         raise UserError(f"llm.text, {llm.text}, is empty. Give it a sentence on each line.")
@@ -35,6 +42,12 @@ def make_base_llm(run: Run) -> Figures:
         sentences, llm.shape, run.settings.speech_llm.instruction, llm.training, _trainer(run), out
     )
     return {"sentences": len(sentences)}
+
+
+def pin_llm(llm: PretrainedLlm, root: Path, out: Path) -> None:
+    name = llm.located(root)
+    pin(name, fetch(name, llm.revision), out)
+    write_json(out / MEMORY, dataclasses.asdict(llm.memory))
 
 
 def train_stage1(run: Run) -> Figures:

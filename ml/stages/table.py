@@ -1,16 +1,17 @@
 """Every stage of the pipeline, described once. The Dagster assets and `dvc.yaml` both come from here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ml.stages.settings import Settings, TinyLlama, WhisperAnchor
+from ml.stages.settings import SYSTEMS, Pretrained, PretrainedRecogniser, Settings, TinyLlama, Transcripts
 
 TRAIN_CLIPS, TRAIN_LABELS = "raw_corpora/train/clips.parquet", "raw_corpora/train/labels.parquet"
 DEV = "raw_corpora/dev"
 
 _LISTENING = ("stages/pool.py", "stages/keyed.py", "audio", "text", "models", "training", "zipformer")
+_ZIPFORMER = (*_LISTENING, "stages/starting.py", "evaluation")
+_ANCHOR = (*_LISTENING, "stages/starting.py", "whisper")
 _SPEECH_LLM = (*_LISTENING, "speech_llm", "compression", "evaluation")
-_ANCHOR = (*_LISTENING, "whisper")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Stage:
     settings: tuple[str, ...]
     code: tuple[str, ...]
     arguments: dict[str, int] = field(default_factory=dict)
-    # Files of the user's, from the workspace.
+    # Files and folders of the user's that it reads, where they exist: a model's name may be either.
     sources: tuple[str, ...] = ()
     # Files of its output that are copied to `reports`.
     published: tuple[str, ...] = ()
@@ -75,15 +76,16 @@ def _corpora(settings: Settings) -> Iterator[Stage]:
 
 
 def _anchor(settings: Settings) -> Iterator[Stage]:
-    pretrained = isinstance(settings.anchor, WhisperAnchor) and not settings.anchor.training
+    reads = {PretrainedRecogniser: (), Transcripts: ("raw_corpora/clips.parquet",)}
     yield Stage(
         "anchor_model",
         "anchor",
         "The second opinion on every clip.",
         "anchor:make_anchor",
-        inputs=() if pretrained else (TRAIN_CLIPS, TRAIN_LABELS),
+        inputs=reads.get(type(settings.anchor), (TRAIN_CLIPS, TRAIN_LABELS)),
         settings=("seed", "language", "anchor"),
         code=_ANCHOR,
+        sources=_sources([settings.anchor]),
     )
     yield Stage(
         "anchor_transcripts",
@@ -104,10 +106,10 @@ def _refinement(settings: Settings) -> Iterator[Stage]:
         "zipformer:train_on_given_labels",
         inputs=(TRAIN_CLIPS, TRAIN_LABELS, DEV),
         settings=("seed", "zipformer"),
-        code=(*_LISTENING, "evaluation"),
+        code=_ZIPFORMER,
+        sources=_sources([settings.zipformer]),
     )
-    rounds = range(1, settings.refinement.rounds + 1)
-    for number in rounds:
+    for number in _rounds(settings)[1:]:
         teacher, labels = f"zipformer_iter{number - 1}", f"refined_labels_iter{number}"
         yield Stage(
             labels,
@@ -126,7 +128,7 @@ def _refinement(settings: Settings) -> Iterator[Stage]:
             "zipformer:train_on_refined_labels",
             inputs=(teacher, labels_of_round(number), TRAIN_CLIPS, DEV),
             settings=("seed", "refinement.training"),
-            code=(*_LISTENING, "evaluation"),
+            code=_ZIPFORMER,
             arguments={"iteration": number},
         )
     yield Stage(
@@ -134,24 +136,25 @@ def _refinement(settings: Settings) -> Iterator[Stage]:
         "refinement",
         "The round that the speech LLM builds on, with its labels.",
         "zipformer:choose_round",
-        inputs=(*_zipformers(settings), *map(labels_of_round, [0, *rounds])),
+        inputs=(*_zipformers(settings), *map(labels_of_round, _rounds(settings))),
         settings=("refinement.encoder", "refinement.rounds"),
-        code=(*_LISTENING, "evaluation"),
+        code=_ZIPFORMER,
     )
 
 
 def _speech_llm(settings: Settings) -> Iterator[Stage]:
-    text = settings.llm.text if isinstance(settings.llm, TinyLlama) else None
-    generated = text == "artifacts/demo_corpus/text.txt"
+    tiny = isinstance(settings.llm, TinyLlama)
+    sources = _sources([settings.llm])
+    generated = sources == ("artifacts/demo_corpus/text.txt",)
     yield Stage(
         "base_llm",
         "speech_llm",
         "The LLM, before it has heard anything.",
         "speech_llm:make_base_llm",
         inputs=("demo_corpus/text.txt",) if generated else (),
-        sources=(text,) if text and not generated else (),
-        settings=("seed", "llm", "speech_llm.instruction") if text else ("llm",),
+        settings=("seed", "llm", "speech_llm.instruction") if tiny else ("llm",),
         code=_SPEECH_LLM,
+        sources=() if generated else sources,
     )
     stage1 = ("instruction", "adapter", "warm_start", "alignment_weight", "stage1")
     yield Stage(
@@ -163,14 +166,13 @@ def _speech_llm(settings: Settings) -> Iterator[Stage]:
         settings=("seed", *(f"speech_llm.{key}" for key in stage1)),
         code=_SPEECH_LLM,
     )
-    stage2 = ("alignment_weight", "lora", "stage2")
     yield Stage(
         "lora_model",
         "speech_llm",
         "Stage 2: the same, trained on with LoRA in the LLM.",
         "speech_llm:train_stage2",
         inputs=("aligned_adapter", "best_zipformer/labels.parquet", TRAIN_CLIPS, DEV),
-        settings=("seed", *(f"speech_llm.{key}" for key in stage2)),
+        settings=("seed", *(f"speech_llm.{key}" for key in ("alignment_weight", "lora", "stage2"))),
         code=_SPEECH_LLM,
     )
 
@@ -197,19 +199,44 @@ def _compression(settings: Settings) -> Iterator[Stage]:
 
 
 def _evaluation(settings: Settings) -> Iterator[Stage]:
-    labels = [f"refined_labels_iter{number}" for number in range(1, settings.refinement.rounds + 1)]
-    systems = ("anchor_model", "best_zipformer", "aligned_adapter", "lora_model", "compressed_model")
+    yield Stage(
+        "baseline_models",
+        "evaluation",
+        "The systems that the run is compared with, each at one revision.",
+        "anchor:gather_baselines",
+        inputs=("raw_corpora/clips.parquet",),
+        settings=("language", "baselines"),
+        code=_ANCHOR,
+        sources=_sources(settings.baselines.values()),
+    )
+    labels = [f"refined_labels_iter{number}" for number in _rounds(settings)[1:]]
+    models = (*_zipformers(settings), *SYSTEMS.values(), "baseline_models")
     yield Stage(
         "evaluation_report",
         "evaluation",
-        "Every round and every system, scored on dev and each test set.",
+        "Every round, system and baseline, scored on dev and each test set.",
         "evaluation:evaluate",
-        inputs=("raw_corpora", *_zipformers(settings), *labels, *systems, "theta_sweep_report"),
-        settings=(),
+        inputs=("raw_corpora", *labels, *models, "theta_sweep_report"),
+        settings=("baselines",),
         code=(*_SPEECH_LLM, "whisper", "reports"),
         published=("index.html", "summary.json"),
     )
 
 
+def _rounds(settings: Settings) -> range:
+    return range(settings.refinement.rounds + 1)
+
+
 def _zipformers(settings: Settings) -> list[str]:
-    return [f"zipformer_iter{number}" for number in range(settings.refinement.rounds + 1)]
+    return [f"zipformer_iter{number}" for number in _rounds(settings)]
+
+
+def _sources(models: Iterable[object]) -> tuple[str, ...]:
+    paths = []
+    for model in models:
+        match model:
+            case Pretrained(name=path) | TinyLlama(text=path):
+                paths.append(path)
+            case Transcripts(file=file):
+                paths.append(file.path)
+    return tuple(paths)

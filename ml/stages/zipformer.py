@@ -9,6 +9,7 @@ from ml.evaluation.cer import score
 from ml.models.transcriber import transcribe
 from ml.stages.pool import Split
 from ml.stages.running import Figures, Run, read_figures
+from ml.stages.starting import starting_zipformer
 from ml.stages.table import labels_of_round
 from ml.training.loop import Trainer
 from ml.training.settings import TrainingSettings
@@ -17,9 +18,7 @@ from ml.zipformer.recogniser import ZipformerRecogniser
 
 def train_on_given_labels(run: Run) -> Figures:
     settings, examples = run.settings.zipformer, _examples(run, 0)
-    zipformer = ZipformerRecogniser.untrained(
-        settings.shape, examples.texts, settings.vocabulary_size, run.settings.seed
-    )
+    zipformer = starting_zipformer(settings, examples.texts, run.settings.seed, run.workspace.root)
     return _train(run, zipformer, examples, settings.training, 0)
 
 

@@ -1,122 +1,106 @@
-"""Any Whisper checkpoint: transcribes, fine-tunes, saves and loads."""
+"""Any Whisper checkpoint, with its language and task forced."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoTokenizer, WhisperFeatureExtractor, WhisperForConditionalGeneration
+from torch import Tensor
+from transformers import (
+    AutoTokenizer,
+    WhisperConfig,
+    WhisperFeatureExtractor,
+    WhisperForConditionalGeneration,
+)
+from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
-from ml.audio.augment import mask_spans
 from ml.audio.fbank import RATE_HZ
-from ml.audio.speech import Examples, Speech
+from ml.audio.pauses import split_at_pauses
+from ml.audio.speech import Speech, Waveforms
 from ml.errors import UserError
-from ml.models.device import Precision, autocast, best_device, number_type
-from ml.models.folder import write_description
-from ml.models.hub import weights_folder
+from ml.models.device import Precision, best_device, number_type
 from ml.text.loops import without_loop
-from ml.training.loop import Trainer
-from ml.training.settings import TrainingSettings
+from ml.whisper.engines import Engine, Int8Engine, TorchEngine
 
-_POSITIONS_PER_SECOND = 50
-_PROMPT_TOKENS = 4
+_MULTILINGUAL_VOCABULARY = 51_865
 _MAX_TOKENS_PER_SECOND, _SPARE_TOKENS = 25, 10  # Thai costs Whisper about a token a letter
-_IGNORED = -100
+_BATCH_WINDOW_SECONDS = 480  # short clips are padded to a window, so a minute of them can fill memory
 
 
-@dataclass
-class WhisperRecogniser:
-    model: Any
+@dataclass(frozen=True)
+class WhisperText:
+    """A checkpoint's tokens, for one language."""
+
     tokeniser: Any
+    prompt: list[int]
+    room: int  # for tokens after the prompt
+
+    @classmethod
+    def load(cls, folder: Path, language: str) -> "WhisperText":
+        config = WhisperConfig.from_pretrained(folder)
+        tokeniser = AutoTokenizer.from_pretrained(folder, clean_up_tokenization_spaces=False)
+        multilingual = config.vocab_size >= _MULTILINGUAL_VOCABULARY
+        known = LANGUAGES.keys() if multilingual else {"en"}
+        if language not in known or f"<|{language}|>" not in tokeniser.get_vocab():
+            raise UserError(f"This Whisper has no language {language!r}. Give a code such as th or en.")
+        task = [f"<|{language}|>", "<|transcribe|>"] if multilingual else []
+        prompt: Any = tokeniser.convert_tokens_to_ids(["<|startoftranscript|>", *task, "<|notimestamps|>"])
+        return cls(tokeniser, prompt, config.max_target_positions - len(prompt))
+
+
+def log_mels(extractor: WhisperFeatureExtractor, batch: Speech) -> Tensor:
+    """(batch, bins, the window's frames). The extractor cuts what is longer, so callers must not let it."""
+    mels: Tensor = extractor(batch.samples(), sampling_rate=RATE_HZ, return_tensors="pt").input_features
+    return mels
+
+
+@dataclass(frozen=True)
+class WhisperRecogniser:
+    engine: Engine
     extractor: WhisperFeatureExtractor
-    language: str
+    text: WhisperText
 
     @classmethod
     def load(cls, folder: Path, language: str, precision: Precision = "auto") -> "WhisperRecogniser":
-        folder = weights_folder(folder)
-        model: Any = WhisperForConditionalGeneration.from_pretrained(folder, dtype=number_type(precision))
-        known = getattr(model.generation_config, "lang_to_id", ["<|en|>"])
-        if f"<|{language}|>" not in known:
-            raise UserError(f"This Whisper has no language {language!r}. Give a code such as th or en.")
-        tokeniser = AutoTokenizer.from_pretrained(folder, clean_up_tokenization_spaces=False)
-        return cls(
-            model.to(best_device()), tokeniser, WhisperFeatureExtractor.from_pretrained(folder), language
-        )
-
-    def save(self, folder: Path) -> None:
-        write_description(folder, "whisper", language=self.language)
-        for part in (self.model, self.tokeniser, self.extractor):
-            part.save_pretrained(folder)
+        text = WhisperText.load(folder, language)
+        end = text.tokeniser.eos_token_id
+        engine: Engine
+        # On a CPU, int8 is about as fast as native bfloat16, and far faster than float32.
+        slow_in_torch = best_device().type == "cpu" and number_type("auto") == torch.float32
+        if precision == "int8" or (precision == "auto" and slow_in_torch):
+            engine = Int8Engine(folder, range(end + 1, WhisperConfig.from_pretrained(folder).vocab_size))
+        else:
+            model: Any = WhisperForConditionalGeneration.from_pretrained(folder, dtype=number_type(precision))
+            engine = TorchEngine(model.to(best_device()), end)
+        return cls(engine, WhisperFeatureExtractor.from_pretrained(folder), text)
 
     @property
     def max_seconds(self) -> float:
         return float(self.extractor.chunk_length)
 
-    def shorten_window(self, seconds: float) -> None:
-        """Whisper pads every clip to 30 s. A shorter window is far cheaper, but only works once tuned."""
-        window = min(math.ceil(seconds), self.extractor.chunk_length)
-        positions = window * _POSITIONS_PER_SECOND
-        encoder = self.model.get_encoder()
-        encoder.embed_positions = nn.Embedding.from_pretrained(
-            encoder.embed_positions.weight[:positions].clone()
-        )
-        self.model.config.max_source_positions = encoder.max_source_positions = positions
-        self.extractor = WhisperFeatureExtractor(self.extractor.feature_size, chunk_length=window)
-
     def transcribe_batch(self, batch: Speech) -> list[str]:
-        room = self.model.config.max_target_positions - _PROMPT_TOKENS
-        limits = np.minimum(batch.seconds * _MAX_TOKENS_PER_SECOND + _SPARE_TOKENS, room).astype(int)
-        mels = self._log_mels(batch).to(self.model.dtype)
-        rows = self.model.generate(
-            mels,
-            attention_mask=torch.ones_like(mels[:, 0], dtype=torch.long),
-            **self._task,
-            max_length=int(limits.max()),  # Whisper adds its prompt's length
-            num_beams=1,
-            do_sample=False,
-            return_timestamps=False,
-            force_unique_generate_call=True,
+        rows, size = np.arange(len(batch.seconds)), int(_BATCH_WINDOW_SECONDS // self.max_seconds)
+        return [
+            text
+            for start in rows[::size]
+            for text in self._transcribe(batch.take(rows[start : start + size]))
+        ]
+
+    def _transcribe(self, batch: Speech) -> list[str]:
+        limits = np.minimum(batch.seconds * _MAX_TOKENS_PER_SECOND + _SPARE_TOKENS, self.text.room).astype(
+            int
         )
+        rows = self.engine.decode(log_mels(self.extractor, batch), self.text.prompt, int(limits.max()))
         texts = []
-        for row, limit in zip(rows.tolist(), limits, strict=True):
-            tokens = [token for token in row if token < self.tokeniser.eos_token_id]  # the rest are marks
-            text = self.tokeniser.decode(tokens[:limit])
-            texts.append(without_loop(text) if len(tokens) >= limit else text)
+        for index, (tokens, limit) in enumerate(zip(rows, limits, strict=True)):
+            written = self.text.tokeniser.decode(tokens[:limit])
+            text = without_loop(written) if len(tokens) >= limit else written
+            if len(tokens) >= limit == self.text.room and len(text) > len(written) / 2:
+                text = self._in_pieces(batch.take(np.array([index])))  # no loop: it ran out of room
+            texts.append(text)
         return texts
 
-    def train(self, examples: Examples, settings: TrainingSettings, trainer: Trainer) -> None:
-        """Needs the model in float32."""
-        self.tokeniser.set_prefix_tokens(**self._task, predict_timestamps=False)
-        longest = self.model.config.max_target_positions
-
-        def loss_of(indices: np.ndarray) -> Tensor:
-            batch = examples.take(indices)
-            mels = self._log_mels(batch.speech)
-            if settings.augment:
-                mels = torch.stack([mask_spans(clip.T.cpu()).T for clip in mels]).to(mels.device)
-            spelt = self.tokeniser([f" {text}" for text in batch.texts], split_special_tokens=True).input_ids
-            labels = pad_sequence([torch.tensor(ids[1 : longest + 1]) for ids in spelt], True, _IGNORED)
-            with autocast(number_type("auto")):
-                loss: Tensor = self.model(mels, labels=labels.to(mels.device), use_cache=False).loss
-            return loss
-
-        # Every clip costs a whole window, however short it is.
-        trainer.train(
-            "whisper", self.model, loss_of, np.full(len(examples.texts), self.max_seconds), settings
-        )
-
-    @property
-    def _task(self) -> dict[str, str]:
-        multilingual = hasattr(self.model.generation_config, "lang_to_id")
-        return {"language": self.language, "task": "transcribe"} if multilingual else {}
-
-    def _log_mels(self, batch: Speech) -> Tensor:
-        """(batch, bins, the window's frames)"""
-        mels: Tensor = self.extractor(
-            batch.samples(), sampling_rate=RATE_HZ, return_tensors="pt"
-        ).input_features
-        return mels.to(self.model.device)
+    def _in_pieces(self, clip: Speech) -> str:
+        pieces = split_at_pauses(clip.samples()[0], 0.7 * clip.seconds[0])
+        return " ".join(self.transcribe_batch(Waveforms(pieces)))

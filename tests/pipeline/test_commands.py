@@ -2,6 +2,7 @@ import json
 
 import pandas as pd
 import pytest
+from dagster import AssetCheckKey, AssetKey, DagsterInstance
 
 from ml.stages.workspace import Workspace
 
@@ -39,7 +40,6 @@ def test_a_bad_setting_stops_the_run_before_any_training(new_workspace, changes,
         ({"data.dev": "absent.jsonl"}, "absent.jsonl does not exist"),
         ({"data.precise": [], "data.weak": []}, "no training corpus"),
         ({"data.precise": []}, "precise"),
-        ({"data.weak": ["artifacts/demo_corpus/dev.jsonl"]}, "also in training"),
     ],
 )
 def test_bad_data_stops_the_run_and_damages_nothing(copied, changes, cause):
@@ -47,6 +47,15 @@ def test_bad_data_stops_the_run_and_damages_nothing(copied, changes, cause):
     copied.set(changes)
     assert cause in refusal(copied.ethai("run"))
     assert copied.files() == before
+
+
+def test_a_dev_clip_in_training_fails_the_asset_check(copied):
+    copied.set({"data.weak": ["artifacts/demo_corpus/dev.jsonl"]})
+    assert "also in training" in refusal(copied.ethai("run"))
+    key = AssetCheckKey(AssetKey("raw_corpora"), "held_out_from_training")
+    with DagsterInstance.from_config(str(copied.root / ".dagster")) as instance:
+        history = instance.event_log_storage.get_asset_check_execution_history(key, limit=100)
+    assert (history[0].status.value, history[-1].status.value) == ("FAILED", "SUCCEEDED")
 
 
 def test_broken_yaml_is_located(new_workspace):

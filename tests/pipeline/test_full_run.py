@@ -37,7 +37,7 @@ def test_the_summary_is_jiwers_score_of_the_transcripts(finished):
     assert summary["iterations"][0]["label_cer"] > 0.1
     assert list(summary["systems"]) == ["anchor", "zipformer", "aligned", "lora", "compressed"]
     assert [row["kept_frames"] for row in summary["sweep"]] == pytest.approx([0.6, 0.3], abs=0.02)
-    heard = pd.read_parquet(finished.root / "artifacts/evaluation_report/transcripts.parquet")
+    heard = pd.read_parquet(finished.root / "artifacts/evaluation_report/heard.parquet")
     test = heard[heard.key.str.startswith("test/")].map(scoring_text)
     for system, rates in summary["systems"].items():
         assert rates["test"] == pytest.approx(jiwer.cer(list(test.reference), list(test[system])))
@@ -101,7 +101,7 @@ def test_the_champion_loads_in_a_new_process_from_a_moved_workspace(finished, co
         lines = shell(copied, "ethai", "transcribe", "--format", "jsonl", *clips).splitlines()
     finally:
         hidden.rename(finished.root)
-    heard = pd.read_parquet(copied.root / "artifacts/evaluation_report/transcripts.parquet")
+    heard = pd.read_parquet(copied.root / "artifacts/evaluation_report/heard.parquet")
     expected = heard[heard.key.str.startswith("test/")].compressed
     assert list(map(json.loads, lines)) == [
         {"path": str(clip), "text": text} for clip, text in zip(clips, expected, strict=True)

@@ -34,7 +34,7 @@ def test_another_round_reuses_the_earlier_ones_and_going_back_restores(copied):
 
 def test_the_truth_and_the_test_sets_reach_no_training(copied):
     copied.set({"data.truth": None, "data.test": {"ข่าว $x$ <b>": "artifacts/demo_corpus/test.jsonl"}})
-    assert copied.run() == ({"raw_corpora", "evaluation_report"}, set())
+    assert copied.run() == ({"raw_corpora", "baseline_models", "evaluation_report"}, set())
     assert "ข่าว $x$ &lt;b&gt;" in (copied.root / "reports/index.html").read_text()
 
 

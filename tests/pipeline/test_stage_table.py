@@ -25,7 +25,7 @@ PLUMBING = {
     "stages.workspace",
 }
 # A stage that loads one kind of model does not depend on the others, nor a later stage on the readers.
-BORDERS = {"models.kinds", "corpora.store"}
+BORDERS = {"models.kinds", "corpora.store", "corpora.labels"}
 
 
 def test_the_committed_files_are_those_that_the_demo_profile_gives():

@@ -6,6 +6,7 @@ from ml.errors import UserError
 from ml.training.batching import duration_batches
 from ml.training.loop import Trainer
 from ml.training.scaled_adam import ScaledAdam
+from ml.training.schedules import eden
 from ml.training.settings import TrainingSettings
 
 
@@ -51,3 +52,27 @@ def test_divergence_and_an_empty_set_are_named(trainer):
         trainer.train("line", model, lambda rows: model.weight.sum() * torch.nan, np.ones(3), settings)
     with pytest.raises(UserError, match="no labelled clips"):
         trainer.train("line", model, lambda rows: model.weight.sum(), np.ones(0), settings)
+
+
+def test_accumulating_halves_equals_one_whole_batch(trainer):
+    def fit(batch_seconds, accumulate):
+        torch.manual_seed(0)
+        inputs, model = torch.randn(16, 4), torch.nn.Linear(4, 1)
+        settings = TrainingSettings(5, 0.1, batch_seconds, accumulate=accumulate)
+        trainer.train(
+            "line",
+            model,
+            lambda rows: model(inputs[rows]).square().mean(),
+            np.ones(16),
+            settings,
+            torch.optim.SGD,
+        )
+        return model.weight
+
+    torch.testing.assert_close(fit(8, 2), fit(16, 1))
+    assert not torch.allclose(fit(8, 1), fit(16, 1))
+
+
+def test_eden_warms_up_from_a_half_and_then_falls():
+    assert (eden(1, 0), eden(501, 0)) == (0.5, pytest.approx(1, abs=1e-4))
+    assert eden(100_001, 100) == pytest.approx(0.5**0.5)

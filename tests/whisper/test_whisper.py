@@ -1,9 +1,12 @@
 """On the real whisper-tiny, which these tests download."""
 
+import dataclasses
 import json
+import shutil
 
 import numpy as np
 import pytest
+import torch
 
 from ml.audio.decode import read_audio
 from ml.audio.speech import Examples, Waveforms
@@ -13,7 +16,8 @@ from ml.models.hub import fetch
 from ml.models.kinds import load_model
 from ml.models.transcriber import transcribe
 from ml.training.settings import TrainingSettings
-from ml.whisper.recogniser import WhisperRecogniser
+from ml.whisper.recogniser import WhisperRecogniser, log_mels
+from ml.whisper.tuning import tune_whisper
 
 
 @pytest.fixture(scope="module")
@@ -33,10 +37,15 @@ def short_clips(shared):
     return Examples(Waveforms(clips), [row["text"] for row in rows])
 
 
-def test_the_language_is_forced(whisper_tiny, shared):
-    clip = read_audio(min((shared / "data/cv-th").rglob("*.mp3")))
+@pytest.fixture(scope="module")
+def thai_clip(shared):
+    return Waveforms([read_audio(min((shared / "data/cv-th").rglob("*.mp3")))])
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_the_language_is_forced(whisper_tiny, thai_clip, precision):
     thai, english = (
-        transcribe(load_model(whisper_tiny, code), Waveforms([clip]))[0] for code in ("th", "en")
+        transcribe(load_model(whisper_tiny, code, precision), thai_clip)[0] for code in ("th", "en")
     )
     assert np.mean(["ก" <= letter <= "๛" for letter in thai.replace(" ", "")]) > 0.8
     assert english != thai
@@ -44,11 +53,62 @@ def test_the_language_is_forced(whisper_tiny, shared):
         load_model(whisper_tiny, "xx")
 
 
-def test_tuning_on_a_short_window_survives_saving(whisper_tiny, short_clips, trainer, tmp_path):
+@torch.no_grad()
+def test_decoding_is_transformers_own_even_if_the_checkpoint_forces_another_task(
+    whisper_tiny, thai_clip, tmp_path
+):
+    plain = WhisperRecogniser.load(whisper_tiny, "th", "float32")
+    (expected,) = plain.engine.model.generate(
+        log_mels(plain.extractor, thai_clip), language="th", task="transcribe"
+    )
+    shutil.copytree(whisper_tiny, tmp_path, dirs_exist_ok=True)
+    old = json.loads((tmp_path / "generation_config.json").read_text())
+    old = {key: old[key] for key in ("suppress_tokens", "begin_suppress_tokens")}
+    (tmp_path / "generation_config.json").write_text(
+        json.dumps(old | {"forced_decoder_ids": [[1, 50259], [2, 50358]]})
+    )
+    heard = transcribe(load_model(tmp_path, "th", "float32"), thai_clip)
+    assert heard == [plain.text.tokeniser.decode(expected, skip_special_tokens=True).strip()]
+
+
+def test_noise_gets_no_words(whisper_tiny):
+    noise = Waveforms([np.random.default_rng(0).normal(0, 0.02, 48_000).astype(np.float32)])
+    gated = load_model(whisper_tiny, "th", "float32")
+    assert transcribe(gated.model, noise) != [""]
+    assert transcribe(gated, noise) == [""]
+
+
+@torch.no_grad()
+def test_int8_can_fill_the_decoder(whisper_tiny, thai_clip):
+    whisper = WhisperRecogniser.load(whisper_tiny, "th", "int8")
+    whisper.engine.suppressed.append(whisper.text.tokeniser.eos_token_id)
+    (tokens,) = whisper.engine.decode(
+        log_mels(whisper.extractor, thai_clip), whisper.text.prompt, whisper.text.room
+    )
+    assert len(tokens) == whisper.text.room
+
+
+def test_a_loop_is_cut_and_speech_that_fills_the_decoder_is_heard_in_pieces(whisper_tiny):
     whisper = WhisperRecogniser.load(whisper_tiny, "en", "float32")
-    whisper.shorten_window(1.9)
-    whisper.train(short_clips, TrainingSettings(12, 1e-4, 8, augment=False), trainer)
-    whisper.save(tmp_path)
-    loaded = load_model(tmp_path)
-    assert (loaded.max_seconds, loaded.language) == (2, "en")
-    assert score(short_clips.texts, transcribe(loaded, short_clips.speech)).cer == 0
+
+    class Scripted:
+        def __init__(self, *answers):
+            self.answers = iter(answers)
+
+        def decode(self, mels, prompt, limit):
+            spell = whisper.text.tokeniser.encode
+            return [spell(next(self.answers), add_special_tokens=False)[:limit] for _ in mels]
+
+    speech = Waveforms([np.linspace(1, 0.1, 400_000, dtype=np.float32) * np.sin(np.arange(400_000))])
+    looping = dataclasses.replace(whisper, engine=Scripted(" well" + " go on" * 400))
+    assert transcribe(looping, speech) == ["well go on"]
+    brisk = dataclasses.replace(whisper, engine=Scripted(" ".join(map(str, range(500))), "first", "second"))
+    assert transcribe(brisk, speech) == ["first second"]
+
+
+def test_tuning_on_a_short_window_survives_saving(whisper_tiny, short_clips, trainer, tmp_path):
+    tune_whisper(whisper_tiny, "en", 2, tmp_path, short_clips, TrainingSettings(12, 1e-4, 8, False), trainer)
+    for precision in ("float32", "int8"):
+        loaded = load_model(tmp_path, "th", precision)
+        assert loaded.max_seconds == 2
+        assert score(short_clips.texts, transcribe(loaded, short_clips.speech)).cer == 0

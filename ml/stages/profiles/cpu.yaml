@@ -6,6 +6,7 @@ language: th
 data: {}
 
 zipformer:
+  kind: scratch
   shape:
     downsampling: [1, 2, 4]
     layers: [1, 1, 1]
@@ -21,7 +22,7 @@ zipformer:
   training: {epochs: 24, learning_rate: 0.05, batch_seconds: 20}
 
 anchor:
-  kind: whisper
+  kind: tuned_whisper
   name: openai/whisper-tiny
   revision: 169d4a4341b33bc18d8881c4b69c2e104e1cc0af
   training: {epochs: 6, learning_rate: 0.0001, batch_seconds: 56}
@@ -51,3 +52,5 @@ compression:
   frame_shares: [0.75, 0.5, 0.25]
   hours: 0.25
   training: {epochs: 1, learning_rate: 0.0005, batch_seconds: 20}
+
+baselines: {}

@@ -13,6 +13,7 @@ data:
   truth: artifacts/demo_corpus/truth.jsonl
 
 zipformer:
+  kind: scratch
   shape: &shape
     downsampling: [1, 2, 4]
     layers: [1, 1, 1]
@@ -28,7 +29,7 @@ zipformer:
   training: {epochs: 6, learning_rate: 0.05, batch_seconds: 20}
 
 anchor:
-  kind: zipformer
+  kind: scratch
   shape: *shape
   vocabulary_size: 128
   training: {epochs: 20, learning_rate: 0.05, batch_seconds: 20}
@@ -59,3 +60,5 @@ compression:
   frame_shares: [0.75, 0.5, 0.25]
   hours: 0.25
   training: {epochs: 1, learning_rate: 0.001, batch_seconds: 30}
+
+baselines: {}

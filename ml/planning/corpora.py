@@ -1,0 +1,66 @@
+"""How much speech there is, told from the manifests and a sample of the audio."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ml.audio.probe import probe
+from ml.corpora.hub import is_remote
+from ml.corpora.licences import UNKNOWN
+from ml.corpora.members import Member
+from ml.corpora.read import open_corpus
+from ml.errors import UserError
+
+_SAMPLED_ROWS = 40
+_USUAL_CLIP_SECONDS = 4.5  # about the mean of the paper's pool
+
+
+@dataclass(frozen=True)
+class CorpusSurvey:
+    name: str
+    role: str
+    clips: int
+    hours: float
+    # Where the hours come from.
+    basis: str
+    licence: str
+
+
+def survey_corpus(member: Member, root: Path, max_rejected_share: float) -> CorpusSurvey:
+    """Downloads no audio, and unpacks none."""
+    listing = open_corpus(member.source, root, role=member.role)
+    listed = listing.table()
+    rows = listed.filter(pc.is_null(listed["reason"]))
+    if not len(rows):
+        cause = f": {listed['reason'][0]}" if len(listed) else ""
+        raise UserError(f"{member.source.path} has no usable row{cause}. Look at it with `ethai inspect`.")
+    files = itertools.chain(listing.index_files, listing.other_files())
+    packed = is_remote(member.source) or any(str(file).endswith((".tar.gz", ".parquet")) for file in files)
+    heard = [] if packed else _sampled_seconds(rows, member, max_rejected_share)
+
+    unstated = rows["duration"].null_count
+    seconds = pc.sum(rows["duration"], min_count=0).as_py() + unstated * np.mean(
+        heard or [_USUAL_CLIP_SECONDS]
+    )
+    basis = "manifest" if not unstated else "sampled audio" if heard else f"{_USUAL_CLIP_SECONDS} s a clip"
+    licence = member.source.licence or listing.licence or UNKNOWN
+    return CorpusSurvey(member.name, member.role, len(rows), float(seconds) / 3600, basis, licence)
+
+
+def _sampled_seconds(rows: pa.Table, member: Member, max_rejected_share: float) -> list[float]:
+    places = np.unique(np.linspace(0, len(rows) - 1, _SAMPLED_ROWS).astype(int))
+    paths = dict.fromkeys(rows["recording"].take(places).to_pylist())
+    probes = {path: probe(Path(path)) for path in paths if path}
+    faults = [f"{path}: {found.problem}" for path, found in probes.items() if found.problem]
+    if not probes:
+        raise UserError(f"{member.source.path} names no audio. Look at it with `ethai inspect`.")
+    if len(faults) > max_rejected_share * len(probes):
+        raise UserError(
+            f"{len(faults)} of {len(probes)} sampled recordings of {member.source.path} cannot be read "
+            f"({faults[0]}). Check its mount with `ethai inspect`."
+        )
+    return [found.seconds for found in probes.values() if found.seconds]

@@ -1,0 +1,54 @@
+"""A whole run's time and disk, from a trial's pace."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from ml.audio.fbank import FRAMES_PER_SECOND, MEL_BINS
+from ml.planning.corpora import CorpusSurvey
+from ml.stages.settings import ScratchZipformer, Settings, TunedWhisper
+
+_FILTERBANK_BYTES_PER_HOUR = 3600 * FRAMES_PER_SECOND * MEL_BINS * 2
+
+
+def stage_hours(
+    settings: Settings, corpora: Sequence[CorpusSurvey], pace: Mapping[str, float]
+) -> dict[str, float]:
+    """Hours of work if nothing is cached and every round keeps every clip."""
+    cost = defaultdict(float, pace)
+    precise, weak, dev, test = (
+        sum(corpus.hours for corpus in corpora if corpus.role == role)
+        for role in ("precise", "weak", "dev", "test")
+    )
+    pool, rounds, llm, sweep = precise + weak, settings.refinement, settings.speech_llm, settings.compression
+    judged = pool if rounds.relabel_precise else weak
+    anchor_epochs = (
+        settings.anchor.training.epochs if isinstance(settings.anchor, ScratchZipformer | TunedWhisper) else 0
+    )
+    warm_epochs = llm.warm_start.epochs if llm.warm_start else 0
+    tuned = len(sweep.frame_shares) * min(sweep.hours, pool) * sweep.training.epochs
+    baselines = sum(value for work, value in pace.items() if work.startswith("baseline "))
+    every_system = (
+        baselines + cost["anchor"] + (rounds.rounds + 1) * cost["zipformer"] + 3 * cost["speech llm"]
+    )
+    return {
+        "anchor_model": cost["train anchor"] * precise * anchor_epochs,
+        "anchor_transcripts": cost["anchor"] * judged,
+        "zipformer_iter0": cost["train zipformer"] * pool * settings.zipformer.training.epochs,
+        f"{rounds.rounds} rounds": rounds.rounds
+        * (cost["zipformer"] * judged + cost["refine zipformer"] * pool * rounds.training.epochs),
+        "aligned_adapter": pool * (cost["warm start"] * warm_epochs + cost["stage 1"] * llm.stage1.epochs)
+        + cost["speech llm"] * dev,
+        "lora_model": cost["stage 2"] * pool * llm.stage2.epochs + cost["speech llm"] * dev,
+        "theta_sweep_report": cost["stage 1"] * tuned
+        + cost["speech llm"] * dev * (len(sweep.frame_shares) + 1),
+        "evaluation_report": every_system * (dev + test),
+    }
+
+
+def workspace_bytes(settings: Settings, corpora: Sequence[CorpusSurvey], zipformer_bytes: int) -> int:
+    """The filterbanks, and each copy of the Zipformer: in `artifacts`, in DVC's cache and in the registry."""
+    filterbanks = (
+        sum(corpus.hours for corpus in corpora) * _FILTERBANK_BYTES_PER_HOUR * settings.cache_filterbanks
+    )
+    rounds = settings.refinement.rounds + 1
+    return int(filterbanks + zipformer_bytes * (2 * rounds + 5))

@@ -1,0 +1,70 @@
+"""Fine-tunes a Whisper into an anchor, as Monsoon was made."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration
+
+from ml.audio.augment import mask_spans
+from ml.audio.speech import Examples
+from ml.models.device import autocast, best_device, number_type
+from ml.models.folder import write_description
+from ml.training.loop import Trainer
+from ml.training.settings import TrainingSettings
+from ml.whisper.recogniser import WhisperText, log_mels
+
+_POSITIONS_PER_SECOND = 50
+_IGNORED = -100
+
+
+def tune_whisper(
+    folder: Path,
+    language: str,
+    longest_seconds: float,
+    out: Path,
+    examples: Examples,
+    settings: TrainingSettings,
+    trainer: Trainer,
+) -> None:
+    """Whisper pads every clip to 30 s. Tuning lets it take a far cheaper window, of `longest_seconds`."""
+    text = WhisperText.load(folder, language)
+    model: Any = WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
+    window = _shorten_window(model, longest_seconds)
+    extractor = WhisperFeatureExtractor(model.config.num_mel_bins, chunk_length=window)
+    model.to(best_device())
+    examples = examples.take(np.flatnonzero(examples.speech.seconds <= window))
+
+    def loss_of(indices: np.ndarray) -> Tensor:
+        batch = examples.take(indices)
+        mels = log_mels(extractor, batch.speech)
+        if settings.augment:
+            mels = torch.stack([mask_spans(clip.T).T for clip in mels])
+        labels = pad_sequence([_label(text, line) for line in batch.texts], True, _IGNORED)
+        with autocast(number_type("auto")):
+            loss: Tensor = model(mels.to(model.device), labels=labels.to(model.device), use_cache=False).loss
+        return loss
+
+    # Every clip costs a whole window, however short it is.
+    trainer.train("whisper", model, loss_of, np.full(len(examples.texts), float(window)), settings)
+    write_description(out, "whisper", language=language)
+    for part in (model, text.tokeniser, extractor):
+        part.save_pretrained(out)
+
+
+def _shorten_window(model: Any, seconds: float) -> int:
+    encoder = model.get_encoder()
+    positions = min(math.ceil(seconds) * _POSITIONS_PER_SECOND, encoder.max_source_positions)
+    encoder.embed_positions = nn.Embedding.from_pretrained(encoder.embed_positions.weight[:positions].clone())
+    model.config.max_source_positions = encoder.max_source_positions = positions
+    return int(positions // _POSITIONS_PER_SECOND)
+
+
+def _label(text: WhisperText, line: str) -> Tensor:
+    """All that follows the first token, which the model puts in itself."""
+    tokens = text.tokeniser.encode(f" {line}", add_special_tokens=False, split_special_tokens=True)
+    return torch.tensor([*text.prompt[1:], *[*tokens, text.tokeniser.eos_token_id][: text.room]])

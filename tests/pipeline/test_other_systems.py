@@ -1,0 +1,44 @@
+"""Anchors and baselines that the run does not train."""
+
+import json
+import shutil
+
+import pandas as pd
+
+from ml.files import read_json
+
+
+def write_transcripts(workspace, name, manifest, keep):
+    rows = list(
+        map(json.loads, (workspace.root / "artifacts/demo_corpus" / manifest).read_text().splitlines())
+    )
+    lines = [f"{row['audio_filepath']}\t{row['text']}\n" for row in rows[:keep]]
+    (workspace.root / name).write_text("".join(lines))
+    return [row["text"] for row in rows]
+
+
+def test_baselines_are_scored_beside_the_runs_systems(copied):
+    texts = write_transcripts(copied, "theirs.tsv", "test.jsonl", keep=3)
+    shutil.copytree(copied.root / "artifacts/zipformer_iter0", copied.root / "old model")
+    file, folder = {"kind": "transcripts", "file": "theirs.tsv"}, {"kind": "pretrained", "name": "old model"}
+    copied.set({"baselines": {"ของเขา": file, "old": folder}})
+    assert copied.run()[0] == {"raw_corpora", "baseline_models", "evaluation_report"}
+    summary = read_json(copied.root / "reports/summary.json")
+    assert summary["systems"]["old"] == summary["iterations"][0]["cer"]
+    assert summary["systems"]["ของเขา"] == {"test": len(texts[3]) / len("".join(texts))}
+    assert summary["scores"]["ของเขา"]["test"]["missing"] == 1
+
+    shutil.copytree(copied.root / "artifacts/anchor_model", copied.root / "old model", dirs_exist_ok=True)
+    assert copied.run()[0] == {"baseline_models", "evaluation_report"}
+    systems = read_json(copied.root / "reports/summary.json")["systems"]
+    assert systems["old"] == systems["anchor"]
+
+
+def test_a_file_can_be_the_anchor(copied):
+    texts = write_transcripts(copied, "anchor.tsv", "truth.jsonl", keep=20)
+    copied.set({"anchor": {"kind": "transcripts", "file": "anchor.tsv"}})
+    copied.run()
+    decisions = pd.read_parquet(copied.root / "artifacts/refined_labels_iter1/decisions.parquet")
+    assert list(decisions.anchor[:20]) == texts[:20]
+    assert decisions.label[20:].isna().all()
+    assert read_json(copied.root / "reports/summary.json")["systems"]["anchor"] == {}
