@@ -19,6 +19,11 @@ def relative_positions(time: int, width: int, device: torch.device) -> Tensor:
     return torch.cat([waves[:, :-1], torch.ones_like(offsets)], dim=1)  # the last channel acts as a bias
 
 
+def _by_head(x: Tensor, heads: int) -> Tensor:
+    """(…, width) → (…, heads, width / heads). With `unflatten`, an ONNX export would fix every size."""
+    return x.view(*x.shape[:-1], heads, -1)
+
+
 class AttentionWeights(nn.Module):
     def __init__(self, width: int, heads: int, shape: ZipformerShape) -> None:
         super().__init__()
@@ -32,10 +37,9 @@ class AttentionWeights(nn.Module):
         """(batch, time, width) → (batch, heads, time, time), with no weight on padding."""
         time = x.shape[1]
         query, key, position_query = (
-            part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for part in self.in_proj(x).split(self.sizes, dim=-1)
+            _by_head(part, self.heads).transpose(1, 2) for part in self.in_proj(x).split(self.sizes, dim=-1)
         )
-        position_key = self.linear_pos(positions).unflatten(-1, (self.heads, -1)).permute(1, 2, 0)
+        position_key = _by_head(self.linear_pos(positions), self.heads).permute(1, 2, 0)
         steps = torch.arange(time, device=x.device)
         offset_of_pair = (steps - steps[:, None] + time - 1).expand(*query.shape[:2], -1, -1)
         scores = query @ key.transpose(2, 3) + (position_query @ position_key).gather(3, offset_of_pair)
@@ -49,7 +53,7 @@ class SelfAttention(nn.Module):
         self.out_proj = scaled(nn.Linear(heads * value_head_width, width), 0.05)
 
     def forward(self, x: Tensor, weights: Tensor) -> Tensor:
-        values = self.in_proj(x).unflatten(-1, (weights.shape[1], -1)).transpose(1, 2)
+        values = _by_head(self.in_proj(x), weights.shape[1]).transpose(1, 2)
         return self.out_proj((weights @ values).transpose(1, 2).flatten(2))
 
 

@@ -10,7 +10,7 @@ from ml.zipformer.parts import BiasNorm, scaled, swoosh_l, swoosh_r
 from ml.zipformer.shape import ZipformerShape
 
 _CONTEXT_FRAMES = 7
-_MIN_FRAMES = _CONTEXT_FRAMES + 2
+MIN_FRAMES = _CONTEXT_FRAMES + 2
 
 
 class ConvNeXt(nn.Module):
@@ -49,10 +49,10 @@ class FrontEnd(nn.Module):
         x = features.values * real
         if self.centre_features:
             x = (x - x.sum(1, keepdim=True) / features.lengths.clamp(min=1)[:, None, None]) * real
-        x = functional.pad(x, (0, 0, 0, max(0, _MIN_FRAMES - x.shape[1])))[:, None]
+        x = functional.pad(x, (0, 0, 0, max(0, MIN_FRAMES - x.shape[1])))[:, None]
         for convolution in self.conv.values():
             x = swoosh_r(convolution(x).contiguous(memory_format=torch.channels_last))
-        lengths = (features.lengths.clamp(min=_MIN_FRAMES) - _CONTEXT_FRAMES) // 2
+        lengths = (features.lengths.clamp(min=MIN_FRAMES) - _CONTEXT_FRAMES) // 2
         # ConvNeXt looks past a clip's end, where a clip on its own would see zeros.
         real = torch.arange(x.shape[2], device=x.device) < lengths[:, None]
         x = self.convnext(x * real[:, None, :, None])
