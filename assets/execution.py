@@ -77,5 +77,5 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
 def _audio_changed(workspace: Workspace, settings: Settings, stage: Stage) -> bool:
     """Recordings stay where the user keeps them, out of DVC's sight."""
     return stage.name == "raw_corpora" and sources_changed(
-        settings.data, workspace.root, workspace.artifact(stage.name), workspace.cache / "corpora"
+        settings.data, workspace.root, workspace.artifact(stage.name), workspace.corpora_cache
     )

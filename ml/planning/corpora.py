@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ml.audio.probe import probe
+from ml.corpora.corpus import describe_rejects
 from ml.corpora.hub import is_remote
 from ml.corpora.licences import UNKNOWN
 from ml.corpora.members import Member
@@ -30,16 +31,18 @@ class CorpusSurvey:
     licence: str
 
 
-def survey_corpus(member: Member, root: Path, max_rejected_share: float) -> CorpusSurvey:
+def survey_corpus(member: Member, root: Path, cache: Path, max_rejected_share: float) -> CorpusSurvey:
     """Downloads no audio, and unpacks none."""
     listing = open_corpus(member.source, root, role=member.role)
-    listed = listing.table()
-    rows = listed.filter(pc.is_null(listed["reason"]))
-    if not len(rows):
-        cause = f": {listed['reason'][0]}" if len(listed) else ""
-        raise UserError(f"{member.source.path} has no usable row{cause}. Look at it with `ethai inspect`.")
     files = itertools.chain(listing.index_files, listing.other_files())
     packed = is_remote(member.source) or any(str(file).endswith((".tar.gz", ".parquet")) for file in files)
+    # Without a cache, a reader gives labels and does not look for their audio.
+    listed = (listing if packed else open_corpus(member.source, root, cache, member.role)).table()
+    rows, rejects = (listed.filter(test(listed["reason"])) for test in (pc.is_null, pc.is_valid))
+    if not len(rows) or len(rejects) > max_rejected_share * len(listed):
+        raise UserError(
+            f"{member.source.path}: {describe_rejects(rejects)}. Look at it with `ethai inspect`."
+        )
     heard = [] if packed else _sampled_seconds(rows, member, max_rejected_share)
 
     unstated = rows["duration"].null_count

@@ -54,7 +54,7 @@ def survey_model(role: str, model: Pretrained, root: Path) -> ModelSurvey:
         files = snapshot_download(name, revision=info.sha, allow_patterns=weights, dry_run=True)
     card = info.card_data.to_dict() if info.card_data else {}
     data = _TRAINING_DATA.get(name) or _listed(card.get("datasets"))
-    size = sum(file.file_size for file in files if file.will_download)
+    size = sum(file.file_size or 0 for file in files if file.will_download)
     return ModelSurvey(role, name, data, _listed(card.get("license")), size)
 
 

@@ -56,7 +56,11 @@ def make_plan(workspace: Workspace, settings: Settings, trial: bool) -> Plan:
     plan = Plan()
     for member in members(settings.data):
         with plan.checking(f"corpus {member.name}"):
-            plan.corpora.append(survey_corpus(member, workspace.root, settings.data.max_rejected_share))
+            plan.corpora.append(
+                survey_corpus(
+                    member, workspace.root, workspace.corpora_cache, settings.data.max_rejected_share
+                )
+            )
     for role, model in pretrained_models(settings).items():
         plan.models.append(known_of(role, model))
         with plan.checking(role):
@@ -80,7 +84,7 @@ def make_plan(workspace: Workspace, settings: Settings, trial: bool) -> Plan:
 def _try(plan: Plan, workspace: Workspace, settings: Settings) -> int:
     from ml.planning.trial import Trial, peak_memory  # imports transformers
 
-    dev = read_corpus(settings.data.dev, workspace.root, workspace.cache / "corpora", settings.data, "dev")
+    dev = read_corpus(settings.data.dev, workspace.root, workspace.corpora_cache, settings.data, "dev")
     if not len(dev.clips):
         raise UserError(f"dev has no usable clip: {describe_rejects(dev.rejects)}.")
     clips = Examples(RecordedSpeech.of(dev.clips), list(map(training_text, dev.clips["text"].to_pylist())))

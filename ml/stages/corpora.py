@@ -13,7 +13,7 @@ _ROLES_OF_SPLIT = {"train": ["precise", "weak"], "dev": ["dev"], "test": ["test"
 
 def read_corpora(run: Run) -> Figures:
     """Each split also gets files of its own, so that a new test set retrains nothing."""
-    build_pool(run.settings.data, run.workspace.root, run.out, run.workspace.cache / "corpora")
+    build_pool(run.settings.data, run.workspace.root, run.out, run.workspace.corpora_cache)
     tables = {name: pq.read_table(run.out / f"{name}.parquet") for name in ("clips", "labels")}
     roles = tables["clips"]["role"]
     for split, wanted in _ROLES_OF_SPLIT.items():

@@ -48,6 +48,11 @@ class Workspace:
         return self.scratch / "cache"
 
     @property
+    def corpora_cache(self) -> Path:
+        """What is known of each recording, and unpacked archives."""
+        return self.cache / "corpora"
+
+    @property
     def library(self) -> Path:
         """The `ml` package, by a path inside the workspace, so that `dvc.yaml` is the same anywhere."""
         return LIBRARY if LIBRARY.parent == self.root else self.scratch / "ml"

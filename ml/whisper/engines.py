@@ -26,7 +26,8 @@ class TorchEngine:
         model, config = self.model, self.model.generation_config
         heard = model.get_encoder()(mels.to(model.device, model.dtype))
         tokens, cache = torch.tensor([prompt] * len(mels), device=model.device), None
-        ended, steps = torch.zeros(len(mels), dtype=torch.bool, device=model.device), []
+        ended = torch.zeros(len(mels), dtype=torch.bool, device=model.device)
+        steps: list[Tensor] = []
         while len(steps) < limit and not ended.all():
             step = model(encoder_outputs=heard, decoder_input_ids=tokens, cache=cache, use_cache=True)
             logits, cache = step.logits[:, -1], step.cache

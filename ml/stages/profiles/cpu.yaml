@@ -42,11 +42,11 @@ llm:
 speech_llm:
   instruction: Transcribe.
   adapter: {layers: 4}
-  warm_start: {epochs: 10, learning_rate: 0.002, batch_seconds: 30}
+  warm_start: {epochs: 12, learning_rate: 0.002, batch_seconds: 30}
   alignment_weight: 0.3
   stage1: {epochs: 1, learning_rate: 0.0003, batch_seconds: 20}
   lora: {rank: 16, alpha: 32}
-  stage2: {epochs: 2, learning_rate: 0.0007, batch_seconds: 20}
+  stage2: {epochs: 3, learning_rate: 0.0007, batch_seconds: 20}
 
 compression:
   frame_shares: [0.75, 0.5, 0.25]
