@@ -1,6 +1,6 @@
 """Trains a small transducer on AN4, then scores it and its ONNX export in sherpa-onnx.
 
-    python benchmarks/an4_transducer.py train AN4 MODEL [--sharpness 1]
+    python benchmarks/an4_transducer.py train AN4 MODEL
     python benchmarks/an4_transducer.py score AN4 MODEL [--split test]
 
 AN4 is a folder with NeMo manifests: train.jsonl, dev.jsonl and test.jsonl. `score` fails if the greedy CER
@@ -41,8 +41,11 @@ SHAPE = ZipformerShape(
     front_end_channels=(4, 16, 16),
     centre_features=True,
 )
-HEADS = Heads(ctc=True, transducer=True, decoder_width=64, joiner_width=96, ctc_weight=1.0, sharpness=1.5)
-TRAINING = TrainingSettings(epochs=45, learning_rate=0.05, batch_seconds=20)
+HEADS = Heads(ctc=True, transducer=True, decoder_width=64, joiner_width=96, ctc_weight=1.0)
+TRAININGS = (
+    TrainingSettings(epochs=45, learning_rate=0.05, batch_seconds=20),
+    TrainingSettings(epochs=14, learning_rate=0.025, batch_seconds=20),
+)
 VOCABULARY_SIZE, SEED, BEAM = 256, 0, 4
 
 
@@ -52,9 +55,9 @@ def read_split(an4: Path, split: str) -> Examples:
     return Examples(Featured.of(clips), [row["text"] for row in rows])
 
 
-def train(an4: Path, folder: Path, heads: Heads) -> None:
+def train(an4: Path, folder: Path) -> None:
     examples, dev = read_split(an4, "train"), read_split(an4, "dev")
-    zipformer = ZipformerRecogniser.untrained(SHAPE, examples.texts, VOCABULARY_SIZE, SEED, heads)
+    zipformer = ZipformerRecogniser.untrained(SHAPE, examples.texts, VOCABULARY_SIZE, SEED, HEADS)
     losses = []
 
     def log(name: str, loss: float, step: int) -> None:
@@ -66,7 +69,8 @@ def train(an4: Path, folder: Path, heads: Heads) -> None:
             print(f"step {step}: loss {loss:.3f}, dev CER {cer:.1%}", flush=True)
 
     started = time.process_time()
-    zipformer.train(examples, TRAINING, Trainer(SEED, log))
+    for number, settings in enumerate(TRAININGS):
+        zipformer.train(examples, settings, Trainer(SEED + number, log))
     zipformer.save(folder)
     parameters = sum(weight.numel() for weight in zipformer.model.parameters())
     print(f"{parameters:,} parameters, trained in {(time.process_time() - started) / 60:.1f} CPU minutes")
@@ -106,6 +110,8 @@ def passes(an4: Path, folder: Path, split: str) -> bool:
         export_onnx(zipformer, export)
         _, agreement = report("sherpa-onnx float32", sherpa_transcripts(export, ".onnx", examples))
         report("sherpa-onnx int8", sherpa_transcripts(export, ".int8.onnx", examples))
+    zipformer.model.heads = dataclasses.replace(zipformer.model.heads, transducer=False)
+    report("the CTC head", transcribe(zipformer, examples.speech))
     return cer <= MAX_CER and agreement >= MIN_AGREEMENT
 
 
@@ -115,13 +121,12 @@ def main() -> None:
     parser.add_argument("an4", type=Path)
     parser.add_argument("model", type=Path)
     parser.add_argument("--split", choices=["dev", "test"], default="dev")
-    parser.add_argument("--sharpness", type=float, default=HEADS.sharpness)
     arguments = parser.parse_args()
     if arguments.action == "score":
         sys.exit(not passes(arguments.an4, arguments.model, arguments.split))
     if arguments.model.exists():
         sys.exit(f"{arguments.model} exists. Name another folder.")
-    train(arguments.an4, arguments.model, dataclasses.replace(HEADS, sharpness=arguments.sharpness))
+    train(arguments.an4, arguments.model)
 
 
 if __name__ == "__main__":

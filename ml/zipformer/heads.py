@@ -17,9 +17,6 @@ class Heads:
     ctc_weight: float = 0.2
     # How many places in the label the joiner is run on, for each frame.
     prune_range: int = 5
-    # 1 is the RNN-T loss. More favours a single path, so that a piece's probability gathers in one frame:
-    # a model with little data spreads it over many, where greedy search misses it.
-    sharpness: float = 1.0
     # The gradient regularisers and adaptive clipping. Unless it is set, a transducer has them.
     regularise: bool | None = None
 
@@ -28,8 +25,8 @@ class Heads:
             raise ValueError("ctc, transducer or both must be true")
         if min(self.decoder_width, self.joiner_width, self.context_size, self.ctc_weight) <= 0:
             raise ValueError("decoder_width, joiner_width, context_size and ctc_weight must be above 0")
-        if self.decoder_width % 4 or self.prune_range < 2 or self.sharpness < 1:
-            raise ValueError("decoder_width must divide by 4, prune_range be 2 or more, sharpness 1 or more")
+        if self.decoder_width % 4 or self.prune_range < 2:
+            raise ValueError("decoder_width must be a multiple of 4, and prune_range at least 2")
 
     @property
     def regularised(self) -> bool:

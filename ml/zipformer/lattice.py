@@ -17,19 +17,17 @@ class Lattice(NamedTuple):
     write: Tensor  # (batch, time, pieces + 1): the next piece, to (t, u + 1); the last column is unused
     frames: Tensor
     pieces: Tensor
-    sharpness: float = 1.0  # the power to which each path's probability is raised in a sum
 
     def log_likelihood(self) -> Tensor:
         """(batch,): the sum over all paths. A row of nodes takes one step, however many frames it has."""
-        wait, write = self.wait.double() * self.sharpness, self.write.double() * self.sharpness
-        waited = functional.pad(wait.cumsum(1), (0, 0, 1, 0))  # from frame 0, along each row
-        climbs = waited[:, :-1, :-1] + write[:, :, :-1] - waited[:, :-1, 1:]
+        waited = functional.pad(self.wait.double().cumsum(1), (0, 0, 1, 0))  # from frame 0, along each row
+        climbs = waited[:, :-1, :-1] + self.write[:, :, :-1] - waited[:, :-1, 1:]
         rows = [torch.zeros_like(waited[:, 1:, 0])]  # each node's forward score, less `waited`
         for climb in climbs.unbind(2):
             rows.append((rows[-1] + climb).logcumsumexp(1))
         leaving = torch.stack(rows, dim=2) + waited[:, 1:]
         clips = torch.arange(len(leaving), device=leaving.device)
-        return leaving[clips, self.frames - 1, self.pieces].to(self.wait.dtype) / self.sharpness
+        return leaving[clips, self.frames - 1, self.pieces].to(self.wait.dtype)
 
     def likeliest_band(self, size: int) -> Tensor:
         """(batch, time, size): for each frame, the neighbouring values of u that most paths keep within.
@@ -38,7 +36,7 @@ class Lattice(NamedTuple):
         """
         with torch.enable_grad():
             arcs = self.wait.detach().requires_grad_(), self.write.detach().requires_grad_()
-            total = self._replace(wait=arcs[0], write=arcs[1]).log_likelihood().sum()
+            total = Lattice(*arcs, self.frames, self.pieces).log_likelihood().sum()
             # An arc's gradient is the share of paths that take it.
             waits, writes = torch.autograd.grad(total, arcs, materialize_grads=True)
         size = min(size, waits.shape[2])

@@ -42,12 +42,11 @@ def transducer_losses(
     states = model.decoder(torch.cat([model.decoder.start(len(rows)), following[:, :-1]], dim=1))
 
     arcs = _simple_arcs(model.simple_am_proj(frames.values), model.simple_lm_proj(states), following)
-    simple = Lattice(*arcs, frames.lengths, nodes - 1, model.heads.sharpness)
+    simple = Lattice(*arcs, frames.lengths, nodes - 1)
     band = simple.likeliest_band(model.heads.prune_range)
     expected = _pick(model.joiner.decoder_proj(states), band)
     logits = model.joiner(model.joiner.encoder_proj(frames.values)[:, :, None], expected)
-    wait, write = _banded_arcs(logits, band, following)
-    pruned = simple._replace(wait=wait, write=write)
+    pruned = Lattice(*_banded_arcs(logits, band, following), frames.lengths, nodes - 1)
 
     counted = torch.tensor(fits, device=device)
     return -simple.log_likelihood()[counted].sum(), -pruned.log_likelihood()[counted].sum()

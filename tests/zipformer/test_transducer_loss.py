@@ -13,10 +13,9 @@ from ml.zipformer.losses import transducer_losses
 from ml.zipformer.model import Zipformer
 
 
-def make_model(shape, prune_range, size=6, seed=0, sharpness=1.0):
+def make_model(shape, prune_range, size=6, seed=0):
     torch.manual_seed(seed)
-    heads = Heads(False, True, 8, 12, prune_range=prune_range, sharpness=sharpness)
-    model = Zipformer(shape, size, heads).double()
+    model = Zipformer(shape, size, Heads(False, True, 8, 12, prune_range=prune_range)).double()
     with torch.no_grad():
         for weight in head_weights(model):
             weight.normal_(std=0.4)
@@ -60,14 +59,13 @@ def assert_same_loss_and_gradients(loss, expected, inputs):
     torch.testing.assert_close(found, wanted)
 
 
-@pytest.mark.parametrize(("seed", "sharpness"), [(0, 1.0), (1, 1.0), (2, 1.0), (3, 1.5)])
-def test_unpruned_losses_and_gradients_are_the_sum_over_every_path(tiny_shape, seed, sharpness):
-    model = make_model(tiny_shape, prune_range=5, seed=seed, sharpness=sharpness)
+@pytest.mark.parametrize("seed", range(3))
+def test_unpruned_losses_and_gradients_are_the_sum_over_every_path(tiny_shape, seed):
+    model = make_model(tiny_shape, prune_range=5, seed=seed)
     clips, labels = random_frames(5, 3, 4, 1), [[3, 3, 5, 4], [4], [], [5]]
     scores = [whole_joiners(model, *pair) for pair in zip(clips, labels, strict=True)]
     for which, loss in enumerate(transducer_losses(model, Padded.of(clips), labels)):
-        pairs = zip(scores, labels, strict=True)
-        expected = sum(every_path(sharpness * both[which], label) for both, label in pairs) / sharpness
+        expected = sum(every_path(both[which], label) for both, label in zip(scores, labels, strict=True))
         assert_same_loss_and_gradients(loss, expected, [*clips, *head_weights(model)])
 
 
