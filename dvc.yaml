@@ -34,6 +34,7 @@ stages:
     - ml/stages/anchor.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -41,6 +42,8 @@ stages:
     - ml/zipformer
     - ml/stages/starting.py
     - ml/whisper
+    - ml/speech_llm
+    - ml/compression/cosine.py
     params:
     - seed
     - language
@@ -56,6 +59,7 @@ stages:
     - ml/stages/anchor.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -63,6 +67,8 @@ stages:
     - ml/zipformer
     - ml/stages/starting.py
     - ml/whisper
+    - ml/speech_llm
+    - ml/compression/cosine.py
     params:
     - refinement.relabel_precise
     outs:
@@ -77,6 +83,7 @@ stages:
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -100,6 +107,7 @@ stages:
     - ml/stages/relabel.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -121,6 +129,7 @@ stages:
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -144,6 +153,7 @@ stages:
     - ml/stages/relabel.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -165,6 +175,7 @@ stages:
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -188,6 +199,7 @@ stages:
     - ml/stages/relabel.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -209,6 +221,7 @@ stages:
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -236,6 +249,7 @@ stages:
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -256,6 +270,7 @@ stages:
     - ml/stages/speech_llm.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -281,6 +296,7 @@ stages:
     - ml/stages/speech_llm.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -309,6 +325,7 @@ stages:
     - ml/stages/speech_llm.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -335,6 +352,7 @@ stages:
     - ml/stages/compression.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -358,6 +376,7 @@ stages:
     - ml/stages/compression.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -377,6 +396,7 @@ stages:
     - ml/stages/anchor.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models
@@ -384,6 +404,8 @@ stages:
     - ml/zipformer
     - ml/stages/starting.py
     - ml/whisper
+    - ml/speech_llm
+    - ml/compression/cosine.py
     params:
     - language
     - baselines
@@ -411,6 +433,7 @@ stages:
     - ml/stages/evaluation.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/locating.py
     - ml/audio
     - ml/text
     - ml/models

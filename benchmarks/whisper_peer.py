@@ -1,6 +1,6 @@
 """Whisper-small through `ethai transcribe`, beside faster-whisper's greedy decoding of the same clips.
 
-    python benchmarks/whisper_peer.py ../shared/data/cv-th [--precision auto int8]
+    python benchmarks/whisper_peer.py ../shared/data/cv-th [--precision auto bfloat16]
 
 Both sides are scored by `ethai score`. Each is timed as a whole process, so loading counts.
 """

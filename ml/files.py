@@ -33,11 +33,17 @@ def read_json(path: Path) -> Any:
 
 
 def digest(paths: Iterable[Path], pattern: str = "*") -> str:
-    """A hash of the bytes of files, and of the files in folders that match `pattern`."""
+    """A hash of the bytes of files, and of the files in folders that match `pattern` and are not hidden."""
     state = xxhash.xxh3_64()
     for path in paths:
-        for file in filter(Path.is_file, sorted(path.rglob(pattern)) if path.is_dir() else [path]):
+        for file in _files_in(path, pattern) if path.is_dir() else [path]:
             with file.open("rb") as stream:
                 while block := stream.read(_BLOCK_BYTES):
                     state.update(block)
     return state.hexdigest()
+
+
+def _files_in(folder: Path, pattern: str) -> Iterator[Path]:
+    for path in sorted(folder.rglob(pattern)):
+        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts):
+            yield path

@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from ml.files import written_whole
 
-SHARD_SECONDS = 1800.0
+# A shard takes a memory map while it is in use, and Linux allows a process 65,530.
+SHARD_SECONDS = 7200.0
 
 
 def map_clips(
@@ -40,7 +41,7 @@ def _lacking(clips: pa.Table, known: pa.ChunkedArray) -> pa.Table:
 def _read(cache: Path) -> pa.Table:
     shards = [pa.ipc.open_file(pa.memory_map(str(path))).read_all() for path in sorted(cache.glob("*.arrow"))]
     if not shards:
-        return pa.table({"fingerprint": pa.array([], pa.string()), "value": pa.array([], pa.string())})
+        return pa.table({"fingerprint": pa.array([], pa.string()), "value": pa.array([], pa.large_string())})
     return pa.concat_tables(shards)
 
 

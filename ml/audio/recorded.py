@@ -1,5 +1,6 @@
 """Speech that stays in the user's recordings until a model needs it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,7 +24,11 @@ class RecordedSpeech:
 
     @classmethod
     def of(cls, clips: pa.Table, cache: Path | None = None) -> "RecordedSpeech":
-        cached = map_clips(clips, _packed_filterbanks, cache, "filterbanks") if cache else None
+        cached = (
+            map_clips(clips, lambda shard: _packed(read_clips(shard)), cache, "filterbanks")
+            if cache
+            else None
+        )
         return cls(clips.combine_chunks(), np.arange(len(clips)), cached)
 
     @property
@@ -35,19 +40,20 @@ class RecordedSpeech:
         return replace(self, rows=self.rows[indices])
 
     def samples(self) -> list[np.ndarray]:
-        return list(read_clips(self.clips.take(self.rows)))
+        """Read in the table's order, in which a recording's segments share one decoding."""
+        rows, places = np.unique(self.rows, return_inverse=True)
+        clips = list(read_clips(self.clips.take(rows)))
+        return [clips[place] for place in places]
 
     def features(self) -> list[Tensor]:
         if self.cached:
             values, places = self.cached
             packed = [values[place] for place in places[self.rows]]
         else:
-            packed = list(_packed_filterbanks(self.clips.take(self.rows)))
+            packed = list(_packed(self.samples()))
         halves = (np.frombuffer(clip.as_buffer(), np.float16).reshape(-1, MEL_BINS) for clip in packed)
         return [torch.from_numpy(half.copy()).float() for half in halves]
 
 
-def _packed_filterbanks(clips: pa.Table) -> pa.Array:
-    return pa.array(
-        [filterbank(clip).half().numpy().tobytes() for clip in read_clips(clips)], pa.large_binary()
-    )
+def _packed(clips: Iterable[np.ndarray]) -> pa.Array:
+    return pa.array([filterbank(clip).half().numpy().tobytes() for clip in clips], pa.large_binary())

@@ -15,6 +15,12 @@ def write_description(folder: Path, kind: str, **fields: Any) -> None:
     write_json(folder / DESCRIPTION, {"format_version": FORMAT_VERSION, "kind": kind, **fields})
 
 
+def is_described(folder: Path) -> bool:
+    """Other tools write a `model.json` too."""
+    path = folder / DESCRIPTION
+    return path.is_file() and {"format_version", "kind"} <= set(read_json(path))
+
+
 def read_description(folder: Path) -> dict[str, Any]:
     description: dict[str, Any] = read_json(folder / DESCRIPTION)
     if description["format_version"] > FORMAT_VERSION:

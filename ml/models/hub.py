@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import errors, list_repo_files, snapshot_download
+from huggingface_hub import errors, is_offline_mode, list_repo_files, snapshot_download
 
 from ml.errors import UserError
 from ml.files import digest, read_json, write_json
 
-SOURCE = "source.json"
+SOURCE, CONFIG = "source.json", "config.json"
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 SAFE_WEIGHTS, PICKLED_WEIGHTS = ["model.safetensors", "model-*.safetensors"], ["pytorch_model*.bin"]
 
@@ -35,6 +35,10 @@ def plain_errors(name: str) -> Iterator[None]:
 
 
 def list_files(name: str, revision: str | None) -> list[str]:
+    """Under HF_HUB_OFFLINE, those that were downloaded before."""
+    if is_offline_mode():
+        folder = download(name, revision, [])
+        return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
     with plain_errors(name):
         return list_repo_files(name, revision=revision)
 
@@ -55,11 +59,12 @@ def fetch(name: str, revision: str | None = None) -> Path:
     return folder
 
 
-def pin(name: str, found: Path, folder: Path) -> None:
+def pin(name: str, found: Path, root: Path, folder: Path) -> None:
     """Makes `folder` stand for the model that was `found` under `name`, without a copy of its weights."""
     folder.mkdir(parents=True, exist_ok=True)
-    if Path(name).is_dir():  # the digest makes later stages stale when the user's files change
-        write_json(folder / SOURCE, {"name": str(found), "revision": None, "digest": digest([found])})
+    if Path(name).is_dir():
+        path = found.relative_to(root) if found.is_relative_to(root) else found  # it moves with the workspace
+        write_json(folder / SOURCE, {"folder": str(path), "digest": digest([found])})
     else:
         write_json(folder / SOURCE, {"name": name, "revision": found.name})
 
@@ -69,4 +74,14 @@ def pinned(folder: Path) -> tuple[str, str | None]:
     if not (folder / SOURCE).exists():
         return str(folder), None
     source = read_json(folder / SOURCE)
-    return source["name"], source["revision"]
+    if "name" in source:
+        return source["name"], source["revision"]
+    # The workspace is above the saved model or, where MLflow has copied that away, around the current folder.
+    roots = (*folder.resolve().parents, Path.cwd(), *Path.cwd().parents)
+    for candidate in dict.fromkeys(root / source["folder"] for root in roots):
+        if candidate.is_dir() and digest([candidate]) == source["digest"]:
+            return str(candidate), None
+    raise UserError(
+        f"{source['folder']}, which this model builds on, is gone or has changed. "
+        "Put it back, or run the pipeline again."
+    )

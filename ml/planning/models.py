@@ -42,9 +42,9 @@ def known_of(role: str, model: Pretrained) -> ModelSurvey:
 
 def survey_model(role: str, model: Pretrained, root: Path) -> ModelSurvey:
     """Downloads nothing."""
-    name, known = model.located(root), known_of(role, model)
-    if Path(name).is_dir():
-        return ModelSurvey(role, model.name, known.training_data, card_licence(Path(name)) or UNKNOWN)
+    name, known = model.name, known_of(role, model)
+    if folder := model.folder(root):
+        return ModelSurvey(role, model.name, known.training_data, card_licence(folder) or UNKNOWN)
     if is_offline_mode():  # the trial will find out whether it is in the cache
         return known
     with hub.plain_errors(name), disable_progress_bars():

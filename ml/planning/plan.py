@@ -19,6 +19,7 @@ from ml.models.device import require_gpu
 from ml.planning.corpora import CorpusSurvey, survey_corpus
 from ml.planning.estimates import stage_hours, workspace_bytes
 from ml.planning.models import ModelSurvey, known_of, pretrained_models, survey_model
+from ml.stages.pool import filterbank_cache
 from ml.stages.settings import Settings
 from ml.stages.workspace import Workspace
 from ml.text.normalise import training_text
@@ -75,7 +76,7 @@ def make_plan(workspace: Workspace, settings: Settings, trial: bool) -> Plan:
     if trial and not plan.problems:
         with plan.checking("trial"):
             zipformer_bytes = _try(plan, workspace, settings)
-    stored = sum(file.stat().st_size for file in (workspace.cache / "filterbanks").rglob("*.arrow"))
+    stored = sum(file.stat().st_size for file in filterbank_cache(workspace).glob("*.arrow"))
     needed = max(0, workspace_bytes(settings, plan.corpora, zipformer_bytes) - stored)
     plan.need("disk for the workspace", needed, _free(workspace.root), "Set cache_filterbanks to false.")
     return plan

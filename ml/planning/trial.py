@@ -18,6 +18,7 @@ from ml.models.transcriber import Transcriber, transcribe
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.speech_llm.tiny_llama import train_tiny_llama
 from ml.speech_llm.training import align_adapter, tune_with_lora, warm_start
+from ml.stages.locating import locate
 from ml.stages.settings import PretrainedLlm, PretrainedRecogniser, ScratchZipformer, Settings, TunedWhisper
 from ml.stages.speech_llm import pin_llm
 from ml.stages.starting import starting_zipformer
@@ -60,7 +61,7 @@ class Trial:
         if isinstance(anchor, PretrainedRecogniser):
             self._hear("anchor", self._load(anchor))
         elif isinstance(anchor, TunedWhisper):
-            folder, tuned = fetch_model(anchor.located(self.root), anchor.revision), self.scratch / "anchor"
+            folder, tuned = fetch_model(*locate(anchor, self.root)), self.scratch / "anchor"
             longest = float(self.clips.speech.seconds.max())
             self._train(
                 "train anchor", partial(tune_whisper, folder, language, longest, tuned), anchor.training
@@ -98,7 +99,7 @@ class Trial:
         self.pace["speech llm"] = (time.perf_counter() - start) / sample.speech.seconds.sum()
 
     def _load(self, model: PretrainedRecogniser) -> Transcriber:
-        return load_model(fetch_model(model.located(self.root), model.revision), self.settings.language)
+        return load_model(fetch_model(*locate(model, self.root)), self.settings.language)
 
     def _sample(self, seconds: float) -> Examples:
         """The clips are repeated if they are too few."""

@@ -63,9 +63,11 @@ def plot_sweep(summary: dict[str, Any], path: Path) -> None:
         speed.set(title="Speed-up")
         speed.yaxis.set_major_formatter("{x:.1f}×")
         for row in rows:
-            chosen = row["theta"] == summary["chosen_theta"]
-            label = f" θ={row['theta']:.2f}{' (chosen)' * chosen}"
-            errors.annotate(label, (row["kept_frames"], row["cer"]), va="bottom", fontsize=8)
+            point = row["kept_frames"], row["cer"]
+            errors.annotate(f"θ={row['theta']:.2f}", point, (0, 9), textcoords="offset points", ha="center")
+            if row["theta"] == summary["chosen_theta"]:
+                errors.plot(*point, "o", markersize=13, fillstyle="none", color="black", label="chosen")
+                errors.legend()
         for axes in (errors, speed):
             axes.set(xlabel="frames kept", xlim=(0, 1.05))
             axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -80,7 +82,7 @@ def _panels(path: Path, count: int) -> Iterator[list[Axes]]:
         axes.spines[["top", "right"]].set_visible(False)
     yield panels
     for axes in panels:
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, axes.get_ylim()[1] * 1.08)
     figure.savefig(path, dpi=110)
 
 

@@ -7,7 +7,9 @@ from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
+from sqlalchemy.exc import SQLAlchemyError
 
+from ml.errors import UserError
 from ml.stages.workspace import Workspace
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # read when MLflow is imported
@@ -40,7 +42,13 @@ def connect(workspace: Workspace) -> str:
     location = (workspace.root / "mlartifacts").as_uri() if embedded else None
     workspace.scratch.mkdir(exist_ok=True)
     with FileLock(workspace.scratch / "mlflow.lock"):  # two first users at once would corrupt it
-        experiment = mlflow.get_experiment_by_name(EXPERIMENT)
+        try:
+            experiment = mlflow.get_experiment_by_name(EXPERIMENT)
+        except (mlflow.MlflowException, SQLAlchemyError, ImportError) as error:  # the last: a missing driver
+            cause = str(error).strip().partition("\n")[0][:200]
+            raise UserError(
+                f"MLflow's store cannot be opened: {cause}\nCheck tracking_uri in params.yaml."
+            ) from None
         if experiment is None:
             return mlflow.create_experiment(EXPERIMENT, location)
         if location and experiment.artifact_location != location:

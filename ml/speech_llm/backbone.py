@@ -1,5 +1,6 @@
 """The causal LM that reads speech embeddings and writes their transcript."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -7,10 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from jinja2 import TemplateError
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig, GenerationConfig
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    BitsAndBytesConfig,
+    GenerationConfig,
+)
 
 from ml.errors import UserError
 from ml.files import read_json
@@ -66,10 +75,14 @@ class Backbone:
 
     def loss(self, speech: Padded, texts: Sequence[str]) -> Tensor:
         """The mean cross-entropy of the transcripts' tokens. Logits are computed for those alone."""
-        answers = [[*self.spell(text), self.prompt.stops[0]] for text in texts]
+        questions = self.prompted(speech)
+        answers = [
+            [*self.spell(text), self.prompt.stops[0]][: self._room_after(question)]
+            for text, question in zip(texts, questions, strict=True)
+        ]
         rows = [
             torch.cat([question, self.embed(answer[:-1])])
-            for question, answer in zip(self.prompted(speech), answers, strict=True)
+            for question, answer in zip(questions, answers, strict=True)
         ]
         with autocast(self.llm.dtype):  # padding follows the text, so causal attention needs no mask
             states = self.llm.base_model(inputs_embeds=Padded.of(rows).values, use_cache=False)[0]
@@ -90,7 +103,10 @@ class Backbone:
             inputs_embeds=pad_sequence(questions, batch_first=True, padding_side="left"),
             attention_mask=pad_sequence(real, batch_first=True, padding_side="left"),
             generation_config=GenerationConfig(
-                max_new_tokens=max(limits), do_sample=False, eos_token_id=stops, pad_token_id=stops[0]
+                max_new_tokens=min(max(limits), *map(self._room_after, questions)),
+                do_sample=False,
+                eos_token_id=stops,
+                pad_token_id=stops[0],
             ),
         )
         texts: list[str | None] = []
@@ -98,6 +114,28 @@ class Backbone:
             end = next((place for place, token in enumerate(row[:limit]) if token in stops), None)
             texts.append(None if end is None else self.tokeniser.decode(row[:end], skip_special_tokens=True))
         return texts
+
+    def _room_after(self, question: Tensor) -> int:
+        """How many tokens can follow. GPT-2, for one, has only 1,024 positions."""
+        room: int = getattr(self.llm.config, "max_position_embeddings", sys.maxsize) - len(question)
+        if room < 1:
+            raise UserError("A clip has more frames than the LLM has positions. Lower data.max_clip_seconds.")
+        return room
+
+
+def check_llm(folder: Path, memory: LlmMemory) -> None:
+    """Finds at the start of a run what would otherwise stop it after days of refinement."""
+    try:
+        causal = type(AutoConfig.from_pretrained(folder)) in MODEL_FOR_CAUSAL_LM_MAPPING
+        prompt = Prompt.of(AutoTokenizer.from_pretrained(folder), "Transcribe.")
+    except (OSError, ValueError, TemplateError) as error:
+        raise UserError(
+            f"{folder} is no LLM that transformers can load: {str(error).splitlines()[0]}"
+        ) from None
+    if not causal or None in prompt.stops:
+        raise UserError(f"{folder} is not a causal language model with an end token. Check llm.name.")
+    if memory.four_bit:
+        _four_bits(torch.float32)
 
 
 def _four_bits(dtype: torch.dtype) -> BitsAndBytesConfig:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from jinja2 import TemplateError
+
 _SPEECH, _ANSWER = "\ue000", "\ue001"  # private-use characters, to find the places in a chat template
 
 
@@ -19,9 +21,10 @@ class Prompt:
     @classmethod
     def of(cls, tokeniser: Any, instruction: str, stops: Sequence[int] = ()) -> "Prompt":
         if tokeniser.chat_template:
-            roles = {"system": instruction, "user": _SPEECH, "assistant": _ANSWER}
-            chat = [{"role": role, "content": content} for role, content in roles.items()]
-            text = tokeniser.apply_chat_template(chat, tokenize=False)
+            try:
+                text = _chat(tokeniser, system=instruction, user=_SPEECH, assistant=_ANSWER)
+            except TemplateError:  # some, such as Gemma's, have no system turn
+                text = _chat(tokeniser, user=f"{instruction}\n{_SPEECH}", assistant=_ANSWER)
         else:
             text = f"{tokeniser.bos_token or ''}{instruction}\n{_SPEECH}\n{_ANSWER}{tokeniser.eos_token}"
         before, after, ending = (
@@ -30,3 +33,8 @@ class Prompt:
         )
         marks = [token for token in ending if token in tokeniser.added_tokens_decoder]
         return cls(before, after, list(dict.fromkeys([*marks[:1], tokeniser.eos_token_id, *stops])))
+
+
+def _chat(tokeniser: Any, **turns: str) -> str:
+    chat = [{"role": role, "content": content} for role, content in turns.items()]
+    return str(tokeniser.apply_chat_template(chat, tokenize=False))

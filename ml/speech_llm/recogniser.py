@@ -56,7 +56,7 @@ class SpeechLlm:
     @classmethod
     def load(cls, folder: Path, precision: Precision = "auto") -> "SpeechLlm":
         saved = read_description(folder)
-        zipformer = ZipformerRecogniser.load(folder / "zipformer")
+        zipformer = dataclasses.replace(ZipformerRecogniser.load(folder / "zipformer"), precision=precision)
         shape, prompt = AdapterShape(**saved["adapter"]), Prompt(**saved["prompt"])
         model = cls.untrained(zipformer, folder / "llm", shape, prompt, precision)
         model.adapter.load_state_dict(load_file(folder / "adapter.safetensors"))

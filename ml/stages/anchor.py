@@ -12,6 +12,7 @@ from ml.models.folder import write_description
 from ml.models.hub import fetch
 from ml.models.kinds import pin_model
 from ml.stages.keyed import hours, write_table
+from ml.stages.locating import locate
 from ml.stages.pool import GIVEN_TRANSCRIPTS, Split
 from ml.stages.running import Figures, Run
 from ml.stages.settings import PretrainedRecogniser, Transcripts, TunedWhisper
@@ -30,7 +31,7 @@ def make_anchor(run: Run) -> Figures:
         from ml.whisper.tuning import tune_whisper  # imports transformers
 
         folder, trainer = (
-            fetch(anchor.located(root), anchor.revision),
+            fetch(*locate(anchor, root)),
             Trainer(run.settings.seed, run.log_curve),
         )
         longest = pc.max(train.clips["duration"]).as_py()
@@ -64,7 +65,7 @@ def gather_baselines(run: Run) -> Figures:
 def _take_as_it_is(run: Run, system: PretrainedRecogniser | Transcripts, out: Path) -> None:
     root = run.workspace.root
     if isinstance(system, PretrainedRecogniser):
-        pin_model(system.located(root), system.revision, run.settings.language, out)
+        pin_model(*locate(system, root), run.settings.language, root, out)
         return
     clips = load_clips(run.input("raw_corpora"), root)
     texts = matched_texts(clips, read_labels(system.file, root), system.file.path)

@@ -6,7 +6,7 @@ from safetensors.torch import save_file
 
 from ml.audio.recorded import RecordedSpeech
 from ml.audio.speech import Examples
-from ml.compression.sweep import choose, holds_accuracy, retention, sweep_theta
+from ml.compression.sweep import choose, is_acceptable, retention, sweep_theta
 from ml.files import read_json, write_json
 from ml.reports.plots import plot_sweep
 from ml.speech_llm.recogniser import PROJECTOR, SpeechLlm, copy_with_compression
@@ -35,7 +35,8 @@ def sweep(run: Run) -> Figures:
             "cer": trial.cer,
             "retention": retention(trial.cer, uncompressed.cer),
             "speedup": uncompressed.seconds / trial.seconds,
-            "holds_accuracy": holds_accuracy(trial.cer, uncompressed.cer),
+            "holds_accuracy": is_acceptable(trial, uncompressed),
+            "loops": trial.loops,
         }
         for trial in trials
     ]

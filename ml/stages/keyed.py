@@ -16,8 +16,9 @@ def write_table(table: pa.Table, path: Path) -> None:
 
 
 def lookup(keys: pa.ChunkedArray, table: pa.Table, column: str) -> pa.ChunkedArray:
-    """The value of `column` for each key, or null."""
-    return table[column].take(pc.index_in(keys, table["key"]))
+    """The text in `column` for each key, or null."""
+    texts = table[column].cast(pa.large_string())  # `take` joins the chunks, and a pool's text passes 2 GiB
+    return texts.take(pc.index_in(keys, table["key"]))
 
 
 def hours(clips: pa.Table) -> float:

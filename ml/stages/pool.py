@@ -1,27 +1,32 @@
 """The clips of `raw_corpora`, as the stages that listen to them need them."""
 
+import functools
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ml.audio.clip_cache import map_clips
+from ml.audio.clips import read_clips
 from ml.audio.recorded import RecordedSpeech
-from ml.audio.speech import Examples
+from ml.audio.speech import Examples, Featured, Speech, Waveforms
 from ml.corpora.store import load_clips
 from ml.files import digest
-from ml.models.kinds import load_model
-from ml.models.transcriber import Transcriber, transcribe
+from ml.models.kinds import decoding_code, load_model
+from ml.models.transcriber import transcribe
 from ml.stages.keyed import lookup
 from ml.stages.running import Run
-from ml.stages.workspace import LIBRARY
+from ml.stages.workspace import LIBRARY, Workspace
 from ml.text.normalise import training_text
+from ml.zipformer.recogniser import ZipformerRecogniser
 
 GIVEN_TRANSCRIPTS = "transcripts.parquet"
 
-_DECODING_CODE = ("audio", "models", "zipformer", "whisper")
+_FILTERBANK_CODE = ("codecs", "decode", "clips", "fbank", "recorded")
 
 
 @dataclass(frozen=True)
@@ -48,8 +53,12 @@ class Split:
         return texts
 
     def speech(self) -> RecordedSpeech:
-        cache = self.run.workspace.cache / "filterbanks" / digest([LIBRARY / "audio"], "*.py")
-        return RecordedSpeech.of(self.clips, cache if self.run.settings.cache_filterbanks else None)
+        if not self.run.settings.cache_filterbanks:
+            return RecordedSpeech.of(self.clips)
+        cache = filterbank_cache(self.run.workspace)
+        for outdated in set(cache.parent.glob("*")) - {cache}:
+            shutil.rmtree(outdated)
+        return RecordedSpeech.of(self.clips, cache)
 
     def examples(self, labels: pa.Table) -> Examples:
         """The clips that have a `text` in `labels`."""
@@ -61,14 +70,22 @@ class Split:
         """What a model hears in each clip, and never twice. A file of transcripts may leave nulls."""
         if (model_folder / GIVEN_TRANSCRIPTS).exists():
             return lookup(self.clips["key"], pq.read_table(model_folder / GIVEN_TRANSCRIPTS), "text")
-        loaded: list[Transcriber] = []
+        model, speech = functools.cache(lambda: load_model(model_folder)), functools.cache(self.speech)
 
         def hear(shard: pa.Table) -> pa.Array:
-            if not loaded:
-                loaded.append(load_model(model_folder))
-            return pa.array(transcribe(loaded[0], Split(self.run, self.folder, shard).speech()), pa.string())
+            """Each recording is decoded once at most, however its clips are then batched."""
+            if isinstance(model(), ZipformerRecogniser):
+                clips: Speech = Featured.of(speech().take(shard["row"].to_numpy()))
+            else:
+                clips = Waveforms(list(read_clips(shard)))
+            return pa.array(transcribe(model(), clips), pa.large_string())
 
-        code = digest([LIBRARY / package for package in _DECODING_CODE], "*.py")
+        code = digest([LIBRARY / path for path in decoding_code(model_folder)], "*.py")
         cache = self.run.workspace.cache / "transcripts" / f"{digest([model_folder])}-{code}"
-        values, places = map_clips(self.clips, hear, cache, "transcripts")
+        numbered = self.clips.append_column("row", pa.array(np.arange(len(self.clips))))
+        values, places = map_clips(numbered, hear, cache, "transcripts")
         return values.take(places)
+
+
+def filterbank_cache(workspace: Workspace) -> Path:
+    return workspace.cache / "filterbanks" / digest(LIBRARY / f"audio/{name}.py" for name in _FILTERBANK_CODE)

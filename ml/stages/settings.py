@@ -39,10 +39,10 @@ class Pretrained(Section):
     name: str = Field(min_length=1)  # a folder, or a name on huggingface.co
     revision: str | None = None
 
-    def located(self, root: Path) -> str:
-        """`name`, with a relative folder counted from the workspace."""
+    def folder(self, root: Path) -> Path | None:
+        """The folder that `name` is, if it is one. A relative one counts from the workspace."""
         folder = root / Path(self.name).expanduser()
-        return str(folder) if folder.is_dir() else self.name
+        return folder if folder.is_dir() else None
 
 
 class ScratchZipformer(Section):

@@ -12,10 +12,11 @@ from ml.evaluation.cer import score
 from ml.files import write_json
 from ml.models.hub import fetch, pin
 from ml.models.transcriber import transcribe
-from ml.speech_llm.backbone import MEMORY
+from ml.speech_llm.backbone import MEMORY, check_llm
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.speech_llm.tiny_llama import train_tiny_llama
 from ml.speech_llm.training import align_adapter, tune_with_lora, warm_start
+from ml.stages.locating import locate
 from ml.stages.pool import Split
 from ml.stages.running import Figures, Run
 from ml.stages.settings import PretrainedLlm
@@ -45,8 +46,10 @@ def make_base_llm(run: Run) -> Figures:
 
 
 def pin_llm(llm: PretrainedLlm, root: Path, out: Path) -> None:
-    name = llm.located(root)
-    pin(name, fetch(name, llm.revision), out)
+    name, revision = locate(llm, root)
+    found = fetch(name, revision)
+    check_llm(found, llm.memory)
+    pin(name, found, root, out)
     write_json(out / MEMORY, dataclasses.asdict(llm.memory))
 
 

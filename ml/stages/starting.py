@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 
+from ml.stages.locating import locate
 from ml.stages.settings import IcefallZipformer, ScratchZipformer
 from ml.zipformer.icefall import fetch_icefall, load_icefall
 from ml.zipformer.recogniser import ZipformerRecogniser
@@ -18,7 +19,7 @@ def starting_zipformer(
         return ZipformerRecogniser.untrained(
             settings.shape, texts, settings.vocabulary_size, seed, settings.heads
         )
-    folder = fetch_icefall(settings.located(root), settings.revision, settings.average)
+    folder = fetch_icefall(*locate(settings, root), settings.average)
     torch.manual_seed(seed)  # for the rows and the head that it gains
     zipformer = load_icefall(folder, settings.average, settings.ctc)
     zipformer.cover(texts)

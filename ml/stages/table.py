@@ -8,9 +8,18 @@ from ml.stages.settings import SYSTEMS, Pretrained, PretrainedRecogniser, Settin
 TRAIN_CLIPS, TRAIN_LABELS = "raw_corpora/train/clips.parquet", "raw_corpora/train/labels.parquet"
 DEV = "raw_corpora/dev"
 
-_LISTENING = ("stages/pool.py", "stages/keyed.py", "audio", "text", "models", "training", "zipformer")
+_LISTENING = (
+    "stages/pool.py",
+    "stages/keyed.py",
+    "stages/locating.py",
+    "audio",
+    "text",
+    "models",
+    "training",
+    "zipformer",
+)
 _ZIPFORMER = (*_LISTENING, "stages/starting.py", "evaluation")
-_ANCHOR = (*_LISTENING, "stages/starting.py", "whisper")
+_ANCHOR = (*_LISTENING, "stages/starting.py", "whisper", "speech_llm", "compression/cosine.py")
 _SPEECH_LLM = (*_LISTENING, "speech_llm", "compression", "evaluation")
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 from transformers import (
     AutoTokenizer,
@@ -66,9 +65,7 @@ class WhisperRecogniser:
         text = WhisperText.load(folder, language)
         end = text.tokeniser.eos_token_id
         engine: Engine
-        # On a CPU, int8 is about as fast as native bfloat16, and far faster than float32.
-        slow_in_torch = best_device().type == "cpu" and number_type("auto") == torch.float32
-        if precision == "int8" or (precision == "auto" and slow_in_torch):
+        if precision == "int8" or (precision == "auto" and best_device().type == "cpu"):
             engine = Int8Engine(folder, range(end + 1, WhisperConfig.from_pretrained(folder).vocab_size))
         else:
             model: Any = WhisperForConditionalGeneration.from_pretrained(folder, dtype=number_type(precision))

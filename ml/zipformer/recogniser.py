@@ -63,10 +63,10 @@ class ZipformerRecogniser:
     def load(cls, folder: Path) -> "ZipformerRecogniser":
         pieces = Pieces((folder / "pieces.model").read_bytes())
         saved = read_description(folder)
-        model = Zipformer(ZipformerShape(**saved["shape"]), len(pieces), Heads(**saved.get("heads", {})))
+        model = Zipformer(ZipformerShape(**saved["shape"]), len(pieces), Heads(**saved["heads"]))
         model.load_state_dict(load_file(folder / "weights.safetensors"))
         model.to(best_device()).eval()
-        return cls(model, pieces, saved["max_seconds"], saved.get("batches_trained", 0))
+        return cls(model, pieces, saved["max_seconds"], saved["batches_trained"])
 
     def save(self, folder: Path) -> None:
         write_description(

@@ -55,3 +55,4 @@ def test_the_strongest_compression_that_holds_is_chosen_however_slow():
     )
     assert choose(plain, [mild, strong, broken]) is strong
     assert choose(plain, [broken]) is plain
+    assert choose(plain, [mild, Trial(0.1, 0.1, 0.05, 1, None, loops=0.6)]) is mild

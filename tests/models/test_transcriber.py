@@ -49,6 +49,7 @@ def test_a_loop_is_cut_after_its_first_turn(text, left):
 
 
 def test_a_folder_without_a_usable_model_is_named(tmp_path):
+    (tmp_path / "model.json").write_text('{"format": "layers-model"}')  # another tool's
     with pytest.raises(UserError, match="holds no model"):
         load_model(tmp_path)
     write_description(tmp_path, "zipformer", format_version=99)

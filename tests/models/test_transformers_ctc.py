@@ -12,7 +12,7 @@ from ml.models.transcriber import transcribe
 
 def test_a_pinned_wav2vec2_reads_english(shared, tmp_path):
     try:
-        pin_model("facebook/wav2vec2-base-960h", None, "en", tmp_path)
+        pin_model("facebook/wav2vec2-base-960h", None, "en", tmp_path, tmp_path)
     except UserError as error:
         pytest.skip(str(error))
     assert len(json.loads((tmp_path / "source.json").read_text())["revision"]) == 40

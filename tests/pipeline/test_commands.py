@@ -23,6 +23,8 @@ def refusal(result):
         ({"speech_llm.stage1.learning_rate": float("nan")}, "speech_llm.stage1"),
         ({"compression.frame_shares": [25]}, "compression.frame_shares.0"),
         ({"format_version": 2}, "another version"),
+        ({"tracking_uri": "mlflow.db"}, "tracking_uri"),
+        ({"llm": {"kind": "pretrained", "name": ".dagster"}}, "is no LLM"),
         ({"llm.text": "absent.txt"}, "absent.txt"),
         ({"llm": {"kind": "pretrained", "name": "./absent"}}, "./absent"),
     ],

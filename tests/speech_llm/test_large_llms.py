@@ -1,18 +1,29 @@
 """Stand-ins for Typhoon2: its size on the meta device, and its files at a tiny size."""
 
 import copy
+import shutil
 from types import SimpleNamespace
 
 import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers import GenerationConfig, LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+from transformers import (
+    AutoTokenizer,
+    GenerationConfig,
+    GPT2Config,
+    GPT2LMHeadModel,
+    LlamaConfig,
+    LlamaForCausalLM,
+    PreTrainedTokenizerFast,
+)
 
+from ml.errors import UserError
 from ml.models.kinds import load_model
 from ml.models.padding import Padded
 from ml.models.transcriber import transcribe
 from ml.speech_llm.adapter import Adapter, Projector
 from ml.speech_llm.backbone import Backbone
+from ml.speech_llm.prompt import Prompt
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.speech_llm.settings import AdapterShape, LoraShape
 from ml.speech_llm.training import align_adapter, tune_projector, tune_with_lora
@@ -155,3 +166,37 @@ def test_lora_trains_over_four_bits_and_loads_again(tune_reader, llama3, tunes, 
     loaded = load_model(tmp_path / "saved", precision="float32")
     torch.testing.assert_close(loaded.backbone.loss(speech, tunes.texts[:1]), after)
     assert transcribe(loaded, tunes.speech) == transcribe(model, tunes.speech)
+
+
+def test_an_llm_in_the_workspace_moves_with_it_and_may_not_change(tune_reader, llama3, tmp_path):
+    shutil.copytree(llama3, tmp_path / "old/my llm")
+    speech_llm(tune_reader, "my llm", tmp_path / "old").save(tmp_path / "old/saved")
+    new = (tmp_path / "old").rename(tmp_path / "new")
+    assert load_model(new / "saved").backbone.llm.name_or_path == str(new / "my llm")
+    (new / "my llm/config.json").write_text("{}")
+    with pytest.raises(UserError, match="my llm, which this model builds on, is gone or has changed"):
+        load_model(new / "saved")
+
+
+def test_a_template_without_a_system_turn_gets_the_instruction_from_the_user(llama3):
+    tokeniser = AutoTokenizer.from_pretrained(llama3)
+    tokeniser.chat_template = (
+        "{% if messages[0].role == 'system' %}{{ raise_exception('No') }}{% endif %}" + TEMPLATE
+    )
+    assert tokeniser.decode(Prompt.of(tokeniser, "ฟัง").before).endswith("ฟัง\n")
+
+
+def test_gpt2s_positions_are_not_overrun(llama3):
+    tokeniser = AutoTokenizer.from_pretrained(llama3)
+    torch.manual_seed(0)
+    llm = GPT2LMHeadModel(
+        GPT2Config(vocab_size=len(tokeniser), n_positions=24, n_embd=16, n_layer=1, n_head=2)
+    )
+    backbone, speech = (
+        Backbone(llm.eval(), tokeniser, Prompt([1], [2], [3])),
+        Padded.of([torch.randn(15, 16)]),
+    )
+    assert backbone.loss(speech, ["ก" * 20]).isfinite()
+    assert backbone.write(speech, [60]) == [None]
+    with pytest.raises(UserError, match="max_clip_seconds"):
+        backbone.write(Padded.of([torch.randn(30, 16)]), [5])
