@@ -6,13 +6,14 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import click
 
 from ml.errors import UserError
 
 LOOPBACK = "127.0.0.1"
+_GRACE_SECONDS = 20
 
 
 @click.command("ui")
@@ -65,6 +66,8 @@ def _check_free(name: str, port: int) -> None:
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:
-    if server.poll() is None:
-        os.killpg(server.pid, signal.SIGINT)  # each server has workers of its own
-    server.wait()
+    server.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        server.wait(_GRACE_SECONDS)
+    with suppress(ProcessLookupError):
+        os.killpg(server.pid, signal.SIGKILL)  # any workers that it left behind
