@@ -18,9 +18,11 @@ lint: setup
 setup: .venv/ready
 
 # The bare `dagster` command finds its code and its history only through these variables.
+# Once a module is named so, `dagster dev` hangs unless its servers each load that module themselves.
 define ACTIVATION
 export DAGSTER_MODULE_NAME=ethai_dagster.definitions
 export DAGSTER_HOME="$$(dirname "$$VIRTUAL_ENV")/.dagster"
+export DAGSTER_CLI_DEV_USE_LEGACY_CODE_SERVER_BEHAVIOR=true
 export MLFLOW_DISABLE_TELEMETRY=true
 endef
 export ACTIVATION

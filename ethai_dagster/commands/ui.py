@@ -39,7 +39,7 @@ def command(dagster_port: int, mlflow_port: int) -> None:
         "DAGSTER_HOME": str(workspace.dagster_home),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # it starts several idle processes
     }
-    environment.pop("DAGSTER_MODULE_NAME", None)
+    environment.pop("DAGSTER_MODULE_NAME", None)  # its servers would take it for a second code location
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         running = {}

@@ -1,3 +1,5 @@
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -6,6 +8,7 @@ from pathlib import Path
 
 import httpx2
 import psutil
+import pytest
 
 
 def free_port():
@@ -39,6 +42,22 @@ def test_both_uis_show_the_run_and_stop_together(copied):
     assert [model["name"] for model in models["registered_models"]] == ["ethai-asr"]
     assert ui.returncode == 0
     assert not psutil.wait_procs(servers, timeout=5)[1]
+
+
+def test_the_bare_dagster_dev_serves_after_activation(copied):
+    activate = Path(sys.executable).with_name("activate")
+    if not activate.exists() or "DAGSTER_HOME" not in activate.read_text():
+        pytest.skip("needs the environment of `make setup`")
+    port = free_port()
+    line = f'. "$0" && DAGSTER_HOME="$PWD/.dagster" exec dagster dev --port {port}'
+    server = subprocess.Popen(["sh", "-c", line, activate], cwd=copied.root, start_new_session=True)
+    try:
+        query = {"query": "{assetNodes{assetKey{path}}}"}
+        shown = answer(f"http://127.0.0.1:{port}/graphql", method="POST", json=query)["data"]
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+    assert {"assetKey": {"path": ["lora_model"]}} in shown["assetNodes"]
 
 
 def test_a_port_that_is_taken_is_named(finished):
