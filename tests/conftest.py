@@ -42,7 +42,8 @@ def tunes():
 
     rng, hertz = np.random.default_rng(0), {"มา": 300, "ม้า": 900, "หมา": 2500}
     time = np.arange(3200) / 16_000
-    sentences = [rng.choice(list(hertz), rng.integers(1, 4)) for _ in range(24)]
+    # No word repeats: whether a tiny transducer learns to count repeats depends on the CPU's rounding.
+    sentences = [rng.choice(list(hertz), rng.integers(1, 4), replace=False) for _ in range(24)]
     clips = [
         np.concatenate([np.pad(0.3 * np.sin(2 * np.pi * hertz[word] * time), 1600) for word in sentence])
         for sentence in sentences

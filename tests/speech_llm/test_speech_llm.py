@@ -24,7 +24,7 @@ def llm_folder(tunes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("llm")
     trainer = Trainer(0, lambda *point: None)
     train_tiny_llama(
-        tunes.texts, LlamaShape(32, 2, 2), "ฟัง", TrainingSettings(100, 0.005, 10), trainer, folder
+        tunes.texts, LlamaShape(32, 2, 4), "ฟัง", TrainingSettings(250, 0.005, 10), trainer, folder
     )
     return folder
 
@@ -57,8 +57,8 @@ def test_each_stage_trains_its_own_parts(model, tunes, trainer):
 
 
 def test_it_learns_and_is_the_same_once_saved_and_in_any_batch(model, tunes, trainer, tmp_path):
-    warm_start(model, tunes, TrainingSettings(10, 0.005, 5, False), trainer)
-    tune_with_lora(model, LoraShape(8, 16), tunes, TrainingSettings(40, 0.005, 5, False), trainer, 0.1)
+    warm_start(model, tunes, TrainingSettings(30, 0.005, 5, False), trainer)
+    tune_with_lora(model, LoraShape(8, 16), tunes, TrainingSettings(100, 0.003, 5, False), trainer, 0.1)
     texts = transcribe(model, tunes.speech)
     assert np.mean(np.array(texts) == tunes.texts) >= 0.9
     assert model.loops == 0
