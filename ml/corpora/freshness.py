@@ -4,7 +4,6 @@ Each build leaves a stamp in the cache. Its name is a hash of the settings, the 
 and the pool's bytes, and it lists the stats of every recording.
 """
 
-import uuid
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,6 +18,7 @@ from ml.corpora.rows import values
 from ml.corpora.settings import DataSettings
 from ml.corpora.store import pool_hashes
 from ml.errors import UserError
+from ml.files import written_whole
 
 
 def sources_state(data: DataSettings, root: Path) -> str:
@@ -33,11 +33,8 @@ def sources_state(data: DataSettings, root: Path) -> str:
 
 
 def write_stamp(state: str, audio_stats: pa.Table, out: Path, cache: Path) -> None:
-    stamp = _stamp(state, out, cache)
-    stamp.parent.mkdir(parents=True, exist_ok=True)
-    partial = stamp.with_suffix(f".{uuid.uuid4().hex}")
-    pq.write_table(audio_stats, partial)
-    partial.replace(stamp)
+    with written_whole(_stamp(state, out, cache)) as partial:
+        pq.write_table(audio_stats, partial)
 
 
 def sources_changed(data: DataSettings, root: Path, out: Path, cache: Path) -> bool:

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from ml.audio.probe import probe
 from ml.corpora.paths import printable
 from ml.corpora.rows import to_table, values
+from ml.files import written_whole
 
 STATS = pa.schema({"recording": pa.large_string(), "size": pa.int64(), "mtime": pa.int64()})
 _PROBES = pa.schema(
@@ -75,6 +76,5 @@ def _remember(shard: pa.Table, folder: Path) -> None:
     # Failures are tried again each time: mending a file's permissions leaves its mtime alone.
     sound = shard.filter(pc.is_null(shard["problem"]))
     if len(sound):
-        partial = folder / f"{uuid.uuid4().hex}.partial"
-        pq.write_table(sound, partial)
-        partial.replace(partial.with_suffix(".parquet"))
+        with written_whole(folder / f"{uuid.uuid4().hex}.parquet") as partial:
+            pq.write_table(sound, partial)

@@ -36,13 +36,16 @@ def transcribe(model: Transcriber, speech: Speech, batch_size: int | None = None
     return list(texts)
 
 
-def _transcribe_audible(model: Transcriber, batch: Speech) -> np.ndarray:
+def transcribe_chosen(model: Transcriber, batch: Speech, chosen: list[bool]) -> list[str]:
+    """Each clip's text. A clip that is not chosen never reaches the model, and gets none."""
+    heard = iter(model.transcribe_batch(batch.take(np.flatnonzero(chosen))) if any(chosen) else ())
+    return [next(heard) if wanted else "" for wanted in chosen]
+
+
+def _transcribe_audible(model: Transcriber, batch: Speech) -> list[str]:
     """Silence never reaches a model, which might invent words for it."""
-    texts = np.full(len(batch.seconds), "", dtype=object)
-    audible = np.flatnonzero([bool((clip > _SILENT_LOG_ENERGY).any()) for clip in batch.features()])
-    if len(audible):
-        texts[audible] = [" ".join(text.split()) for text in model.transcribe_batch(batch.take(audible))]
-    return texts
+    audible = [bool((clip > _SILENT_LOG_ENERGY).any()) for clip in batch.features()]
+    return [" ".join(text.split()) for text in transcribe_chosen(model, batch, audible)]
 
 
 def _batches(seconds: np.ndarray, batch_size: int | None) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml.audio.speech import Speech
-from ml.models.transcriber import Transcriber
+from ml.models.transcriber import Transcriber, transcribe_chosen
 
 _WINDOW_SAMPLES = 512
 _LEAST_VOICE = 0.35  # under Silero's usual half: losing speech is worse than hearing noise
@@ -30,8 +30,5 @@ class VoiceGated:
         return self.model.max_seconds
 
     def transcribe_batch(self, batch: Speech) -> list[str]:
-        texts = np.full(len(batch.seconds), "", dtype=object)
-        voiced = np.flatnonzero([voice_probability(clip) >= _LEAST_VOICE for clip in batch.samples()])
-        if len(voiced):
-            texts[voiced] = self.model.transcribe_batch(batch.take(voiced))
-        return list(texts)
+        voiced = [voice_probability(clip) >= _LEAST_VOICE for clip in batch.samples()]
+        return transcribe_chosen(self.model, batch, voiced)

@@ -44,13 +44,16 @@ def evaluate(run: Run) -> Figures:
             heard[system] = _hear(sets, run.input(asset))
 
     corpora = read_json(run.input("raw_corpora/corpora.json"))
+    scores = {system: _scores(sets, texts) for system, texts in heard.items()}
     summary = {
         "format_version": FORMAT_VERSION,
         "synthetic": bool(run.settings.demo),
         "iterations": [_iteration(run, number, sets) for number in range(run.settings.refinement.rounds + 1)],
         "chosen_iteration": int(read_figures(run.input("best_zipformer"))["iteration"]),
-        "systems": {system: _rates(sets, texts) for system, texts in heard.items()},
-        "scores": {system: _scores(sets, texts) for system, texts in heard.items()},
+        "systems": {
+            system: {name: one["cer"] for name, one in own.items()} for system, own in scores.items()
+        },
+        "scores": scores,
         "baselines": list(baselines),
         "loops": loops,
         **read_json(run.input("theta_sweep_report/sweep.json")),
