@@ -41,9 +41,8 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/starting.py
+    - ml/evaluation
     - ml/whisper
-    - ml/speech_llm
-    - ml/compression/cosine.py
     params:
     - seed
     - language
@@ -51,11 +50,13 @@ stages:
     outs:
     - artifacts/anchor_model
   anchor_transcripts:
-    desc: The anchor's text for each clip that is refined.
+    desc: The anchor's text for each clip that is refined. If it is lazy, for those that have no label.
     cmd: ethai stage anchor_transcripts
     deps:
     - artifacts/anchor_model
     - artifacts/raw_corpora/train/clips.parquet
+    - artifacts/raw_corpora/train/labels.parquet
+    - artifacts/raw_corpora/dev
     - ml/stages/anchor.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
@@ -66,10 +67,11 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/starting.py
+    - ml/evaluation
     - ml/whisper
-    - ml/speech_llm
-    - ml/compression/cosine.py
     params:
+    - refinement.strategy
+    - refinement.lazy_anchor
     - refinement.relabel_precise
     outs:
     - artifacts/anchor_transcripts
@@ -89,19 +91,36 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
-    - ml/stages/starting.py
+    - ml/stages/checks.py
+    - ml/refinement/guards.py
+    - ml/refinement/settings.py
     - ml/evaluation
+    - ml/stages/starting.py
     params:
     - seed
     - zipformer
     outs:
     - artifacts/zipformer_iter0
+  review:
+    desc: A reviewer's corrections and equivalent spellings, if there are any.
+    cmd: ethai stage review
+    deps:
+    - artifacts/raw_corpora/train/clips.parquet
+    - ml/stages/review.py
+    - ml/stages/keyed.py
+    - ml/corpora
+    - ml/audio
+    - ml/text
+    outs:
+    - artifacts/review
   refined_labels_iter1:
-    desc: The clips on which zipformer_iter0 agrees with the anchor, and their labels.
+    desc: Each clip's label, kept, repaired or dropped with the help of zipformer_iter0, and why.
     cmd: ethai stage refined_labels_iter1
     deps:
     - artifacts/zipformer_iter0
     - artifacts/anchor_transcripts
+    - artifacts/anchor_model
+    - artifacts/review
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/train/labels.parquet
     - ml/stages/relabel.py
@@ -113,9 +132,17 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
+    - ml/stages/checks.py
     - ml/refinement
+    - ml/evaluation
+    - ml/whisper
     params:
+    - language
+    - refinement.strategy
     - refinement.threshold
+    - refinement.lazy_anchor
+    - refinement.relabel_precise
+    - refinement.read_numbers
     outs:
     - artifacts/refined_labels_iter1
   zipformer_iter1:
@@ -124,6 +151,7 @@ stages:
     deps:
     - artifacts/zipformer_iter0
     - artifacts/refined_labels_iter1/labels.parquet
+    - artifacts/refined_labels_iter1/ended.json
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/dev
     - ml/stages/zipformer.py
@@ -135,21 +163,28 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
-    - ml/stages/starting.py
+    - ml/stages/checks.py
+    - ml/refinement/guards.py
+    - ml/refinement/settings.py
     - ml/evaluation
+    - ml/stages/starting.py
     params:
     - seed
     - refinement.training
     outs:
     - artifacts/zipformer_iter1
   refined_labels_iter2:
-    desc: The clips on which zipformer_iter1 agrees with the anchor, and their labels.
+    desc: Each clip's label, kept, repaired or dropped with the help of zipformer_iter1, and why.
     cmd: ethai stage refined_labels_iter2
     deps:
     - artifacts/zipformer_iter1
     - artifacts/anchor_transcripts
+    - artifacts/anchor_model
+    - artifacts/review
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/train/labels.parquet
+    - artifacts/refined_labels_iter1/labels.parquet
+    - artifacts/refined_labels_iter1/decisions.parquet
     - ml/stages/relabel.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
@@ -159,9 +194,17 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
+    - ml/stages/checks.py
     - ml/refinement
+    - ml/evaluation
+    - ml/whisper
     params:
+    - language
+    - refinement.strategy
     - refinement.threshold
+    - refinement.lazy_anchor
+    - refinement.relabel_precise
+    - refinement.read_numbers
     outs:
     - artifacts/refined_labels_iter2
   zipformer_iter2:
@@ -170,6 +213,7 @@ stages:
     deps:
     - artifacts/zipformer_iter1
     - artifacts/refined_labels_iter2/labels.parquet
+    - artifacts/refined_labels_iter2/ended.json
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/dev
     - ml/stages/zipformer.py
@@ -181,21 +225,29 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
-    - ml/stages/starting.py
+    - ml/stages/checks.py
+    - ml/refinement/guards.py
+    - ml/refinement/settings.py
     - ml/evaluation
+    - ml/stages/starting.py
     params:
     - seed
     - refinement.training
     outs:
     - artifacts/zipformer_iter2
   refined_labels_iter3:
-    desc: The clips on which zipformer_iter2 agrees with the anchor, and their labels.
+    desc: Each clip's label, kept, repaired or dropped with the help of zipformer_iter2, and why.
     cmd: ethai stage refined_labels_iter3
     deps:
     - artifacts/zipformer_iter2
     - artifacts/anchor_transcripts
+    - artifacts/anchor_model
+    - artifacts/review
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/train/labels.parquet
+    - artifacts/refined_labels_iter1/labels.parquet
+    - artifacts/refined_labels_iter2/labels.parquet
+    - artifacts/refined_labels_iter2/decisions.parquet
     - ml/stages/relabel.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
@@ -205,9 +257,17 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
+    - ml/stages/checks.py
     - ml/refinement
+    - ml/evaluation
+    - ml/whisper
     params:
+    - language
+    - refinement.strategy
     - refinement.threshold
+    - refinement.lazy_anchor
+    - refinement.relabel_precise
+    - refinement.read_numbers
     outs:
     - artifacts/refined_labels_iter3
   zipformer_iter3:
@@ -216,6 +276,7 @@ stages:
     deps:
     - artifacts/zipformer_iter2
     - artifacts/refined_labels_iter3/labels.parquet
+    - artifacts/refined_labels_iter3/ended.json
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/dev
     - ml/stages/zipformer.py
@@ -227,8 +288,11 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
-    - ml/stages/starting.py
+    - ml/stages/checks.py
+    - ml/refinement/guards.py
+    - ml/refinement/settings.py
     - ml/evaluation
+    - ml/stages/starting.py
     params:
     - seed
     - refinement.training
@@ -255,13 +319,49 @@ stages:
     - ml/models
     - ml/training
     - ml/zipformer
-    - ml/stages/starting.py
+    - ml/stages/checks.py
+    - ml/refinement/guards.py
+    - ml/refinement/settings.py
     - ml/evaluation
+    - ml/stages/starting.py
     params:
     - refinement.encoder
     - refinement.rounds
     outs:
     - artifacts/best_zipformer
+  refinement_report:
+    desc: What each round did to each corpus and slice.
+    cmd: ethai stage refinement_report
+    deps:
+    - artifacts/raw_corpora
+    - artifacts/refined_labels_iter1/decisions.parquet
+    - artifacts/refined_labels_iter2/decisions.parquet
+    - artifacts/refined_labels_iter3/decisions.parquet
+    - artifacts/zipformer_iter0
+    - artifacts/zipformer_iter1
+    - artifacts/zipformer_iter2
+    - artifacts/zipformer_iter3
+    - artifacts/best_zipformer
+    - ml/stages/evidence.py
+    - ml/stages/pool.py
+    - ml/stages/keyed.py
+    - ml/stages/locating.py
+    - ml/audio
+    - ml/text
+    - ml/models
+    - ml/training
+    - ml/zipformer
+    - ml/stages/checks.py
+    - ml/refinement
+    - ml/evaluation
+    - ml/reports
+    params:
+    - refinement.strategy
+    - refinement.threshold
+    outs:
+    - artifacts/refinement_report
+    - reports/refinement.html
+    - reports/refinement.json
   base_llm:
     desc: The LLM, before it has heard anything.
     cmd: ethai stage base_llm
@@ -277,7 +377,8 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/speech_llm
-    - ml/compression
+    - ml/compression/frames.py
+    - ml/compression/strategies.py
     - ml/evaluation
     params:
     - seed
@@ -303,7 +404,8 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/speech_llm
-    - ml/compression
+    - ml/compression/frames.py
+    - ml/compression/strategies.py
     - ml/evaluation
     params:
     - seed
@@ -332,7 +434,8 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/speech_llm
-    - ml/compression
+    - ml/compression/frames.py
+    - ml/compression/strategies.py
     - ml/evaluation
     params:
     - seed
@@ -342,7 +445,7 @@ stages:
     outs:
     - artifacts/lora_model
   theta_sweep_report:
-    desc: Frames kept, CER and speed-up on dev at each θ, and the choice.
+    desc: Frames kept, CER, speed-up and memory on dev at each θ, and the choice.
     cmd: ethai stage theta_sweep_report
     deps:
     - artifacts/lora_model
@@ -359,19 +462,23 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/speech_llm
-    - ml/compression
+    - ml/compression/frames.py
+    - ml/compression/strategies.py
     - ml/evaluation
+    - ml/stages/speech_llm.py
+    - ml/stages/modes.py
+    - ml/compression
     - ml/reports/plots.py
     params:
     - seed
     - compression
+    - speech_llm
     outs:
     - artifacts/theta_sweep_report
   compressed_model:
-    desc: The LoRA model at the chosen θ, with that θ's projector.
+    desc: The model that was trained for the chosen θ.
     cmd: ethai stage compressed_model
     deps:
-    - artifacts/lora_model
     - artifacts/theta_sweep_report/chosen
     - ml/stages/compression.py
     - ml/stages/pool.py
@@ -383,8 +490,12 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/speech_llm
-    - ml/compression
+    - ml/compression/frames.py
+    - ml/compression/strategies.py
     - ml/evaluation
+    - ml/stages/speech_llm.py
+    - ml/stages/modes.py
+    - ml/compression
     - ml/reports/plots.py
     outs:
     - artifacts/compressed_model
@@ -403,9 +514,8 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/starting.py
+    - ml/evaluation
     - ml/whisper
-    - ml/speech_llm
-    - ml/compression/cosine.py
     params:
     - language
     - baselines
@@ -429,6 +539,7 @@ stages:
     - artifacts/lora_model
     - artifacts/compressed_model
     - artifacts/baseline_models
+    - artifacts/refinement_report
     - artifacts/theta_sweep_report
     - ml/stages/evaluation.py
     - ml/stages/pool.py
@@ -440,7 +551,8 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/speech_llm
-    - ml/compression
+    - ml/compression/frames.py
+    - ml/compression/strategies.py
     - ml/evaluation
     - ml/whisper
     - ml/reports

@@ -36,8 +36,11 @@ anchor:
 
 refinement:
   rounds: 3
-  threshold: 0.1
+  strategy: vote
+  threshold: 0.4
+  lazy_anchor: {first_share: 0.3, max_doubt: 0.02}
   relabel_precise: false
+  read_numbers: true
   training: {epochs: 2, learning_rate: 0.025, batch_seconds: 30}
   encoder: best
 
@@ -57,7 +60,11 @@ speech_llm:
   stage2: {epochs: 2, learning_rate: 0.001, batch_seconds: 30}
 
 compression:
-  frame_shares: [0.75, 0.5, 0.25]
+  strategy: tokens
+  mode: scratch
+  thetas: [0]
+  frame_shares: []
+  draft: true
   hours: 0.25
   training: {epochs: 1, learning_rate: 0.001, batch_seconds: 30}
 

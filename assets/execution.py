@@ -21,14 +21,18 @@ from ml.stages.workspace import ARTIFACTS, Workspace
 
 @dataclass(frozen=True)
 class Outcome:
-    how: Literal["up to date", "restored", "computed"]
-    dvc_hash: str
+    how: Literal["up to date", "restored", "computed", "written"]
+    dvc_hash: str | None  # of a stage that DVC versions
 
 
 def bring_up_to_date(workspace: Workspace, name: str, tags: dict[str, str]) -> Outcome:
     with exclusive(workspace):
         settings = prepare(workspace)
         stage = find_stage(workspace, settings, name)
+        if not stage.versioned:
+            with tracked(workspace, name, settings.values_of(stage.settings), tags) as run:
+                run_stage(stage, workspace, settings, run.log_curve)
+            return Outcome("written", None)
         with versioned(workspace, name) as dvc:
             fresh = dvc.is_fresh()
             if (fresh or dvc.restore()) and not _audio_changed(workspace, settings, stage):

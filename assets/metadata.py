@@ -13,14 +13,14 @@ from ml.stages.workspace import Workspace
 MLFLOW_PORT = 5000
 
 
-def stage_metadata(workspace: Workspace, name: str, dvc_hash: str) -> dict[str, Any]:
+def stage_metadata(workspace: Workspace, name: str, dvc_hash: str | None) -> dict[str, Any]:
     folder = workspace.artifact(name)
     metadata: dict[str, Any] = {
         **read_figures(folder),
         **{f"{plot.stem}_plot": _image(plot) for plot in sorted(folder.glob("*.png"))},
         "path": MetadataValue.path(folder),
     }
-    return metadata | run_link(workspace, dvc_hash)
+    return metadata | (run_link(workspace, dvc_hash) if dvc_hash else {})
 
 
 def run_link(workspace: Workspace, dvc_hash: str) -> dict[str, Any]:

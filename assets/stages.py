@@ -3,22 +3,35 @@
 import json
 import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import xxhash
-from dagster import AssetExecutionContext, AssetsDefinition, DataVersion, MaterializeResult, asset
+from dagster import (
+    AssetCheckResult,
+    AssetCheckSpec,
+    AssetExecutionContext,
+    AssetsDefinition,
+    DataVersion,
+    MaterializeResult,
+    asset,
+)
 
 from assets.resources import WorkspaceResource
 from ml.files import digest
 from ml.stages.settings import Settings
 from ml.stages.table import Stage
-from ml.stages.workspace import LIBRARY
+from ml.stages.workspace import LIBRARY, Workspace
 
 
 def stage_asset(stage: Stage, settings: Settings) -> AssetsDefinition:
-    @asset(**asset_options(stage, settings))
-    def stage_output(context: AssetExecutionContext, workspace: WorkspaceResource) -> MaterializeResult[None]:
-        return materialise(stage, context, workspace)
+    specs = [AssetCheckSpec(name, asset=stage.name, description=text) for name, text in stage.checks.items()]
+
+    @asset(**asset_options(stage, settings), check_specs=specs)
+    def stage_output(
+        context: AssetExecutionContext, workspace: WorkspaceResource
+    ) -> Iterator[MaterializeResult[None]]:
+        yield materialise(stage, context, workspace)
 
     return stage_output
 
@@ -32,7 +45,7 @@ def asset_options(stage: Stage, settings: Settings) -> dict[str, Any]:
         "group_name": stage.group,
         "description": stage.description,
         "code_version": xxhash.xxh3_64_hexdigest(recipe.encode()),
-        "kinds": {"dvc"},
+        "kinds": {"dvc"} if stage.versioned else None,
     }
 
 
@@ -47,4 +60,20 @@ def materialise(
     outcome = bring_up_to_date(workspace.open(), stage.name, {"dagster.run_id": context.run.run_id})
     print(f"{stage.name}: {outcome.how} ({time.monotonic() - start:.0f} s)", file=sys.stderr)
     metadata = stage_metadata(workspace.open(), stage.name, outcome.dvc_hash) | {"outcome": outcome.how}
-    return MaterializeResult(data_version=DataVersion(outcome.dvc_hash), metadata=metadata)
+    return MaterializeResult(
+        data_version=DataVersion(outcome.dvc_hash) if outcome.dvc_hash else None,
+        metadata=metadata,
+        check_results=_check_results(stage, workspace.open()) if stage.checks else None,
+    )
+
+
+def _check_results(stage: Stage, workspace: Workspace) -> list[AssetCheckResult]:
+    """None blocks the run, which goes on from the last good round."""
+    from ml.stages.checks import read_checks
+
+    results = []
+    for name, check in read_checks(workspace.artifact(stage.name)).items():
+        if not check.passed:
+            print(f"{stage.name} fails the check {name}. {check.finding}", file=sys.stderr)
+        results.append(AssetCheckResult(check_name=name, passed=check.passed, description=check.finding))
+    return results

@@ -6,7 +6,7 @@ from assets.corpora import corpora_asset
 from assets.registry import registered_model
 from assets.resources import WorkspaceResource
 from assets.stages import stage_asset
-from jobs.pipeline import full_pipeline, refinement, speech_llm, theta_sweep
+from jobs.pipeline import pipeline_jobs
 from jobs.promote import promote
 from ml.stages.table import stage_table
 from ml.stages.workspace import Workspace
@@ -20,7 +20,7 @@ def workspace_definitions(workspace: Workspace) -> Definitions:
     ]
     return Definitions(
         assets=[*assets, registered_model],
-        jobs=[full_pipeline, refinement, speech_llm, theta_sweep, promote],
+        jobs=[*pipeline_jobs(settings), promote],
         resources={"workspace": WorkspaceResource(root=str(workspace.root))},
         executor=in_process_executor,  # a process for each step would import PyTorch again each time
     )

@@ -1,18 +1,25 @@
-"""Jobs that make an asset and all that it needs. What is up to date costs next to nothing."""
+"""Jobs that make some assets and all that they need. What is up to date costs next to nothing."""
+
+from typing import Any
 
 from dagster import AssetSelection, define_asset_job
 
-full_pipeline = define_asset_job(
-    "full_pipeline", AssetSelection.all(), description="From the corpora to a registered model."
-)
-refinement = define_asset_job(
-    "refinement", AssetSelection.assets("best_zipformer").upstream(), description="The rounds of refinement."
-)
-speech_llm = define_asset_job(
-    "speech_llm", AssetSelection.assets("lora_model").upstream(), description="Both stages of the speech LLM."
-)
-theta_sweep = define_asset_job(
-    "theta_sweep",
-    AssetSelection.assets("compressed_model").upstream(),
-    description="Chooses θ and applies it.",
-)
+from ml.stages.settings import Settings
+
+_REFINEMENT = {"refinement": (["refinement_report", "listening_page"], "The rounds of refinement.")}
+_WITH_AN_LLM = {
+    "speech_llm": (["lora_model"], "Both stages of the speech LLM."),
+    "theta_sweep": (["compressed_model"], "Chooses θ and applies it."),
+    "compression_study": (["compression_study"], "Every mode of compression, on every backbone."),
+}
+
+
+def pipeline_jobs(settings: Settings) -> list[Any]:
+    full = {
+        "full_pipeline": (["registered_model", "listening_page"], "From the corpora to a registered model.")
+    }
+    jobs = full | _REFINEMENT | (_WITH_AN_LLM if settings.llm else {})
+    return [
+        define_asset_job(name, AssetSelection.assets(*assets).upstream(), description=description)
+        for name, (assets, description) in jobs.items()
+    ]

@@ -12,6 +12,7 @@ import click
     "--profile", type=click.Choice(["demo", "cpu", "gpu", "paper"]), default="demo", show_default=True
 )
 @click.option("--method", type=click.Choice(["paper"]), help="Keep to the published method.")
+@click.option("--no-llm", is_flag=True, help="Stop at the Zipformer, and register that.")
 @click.option("--language", help="A code such as th. By default, from the script of the labels.")
 @click.option("--precise", multiple=True, metavar="PATH", help="A corpus with checked transcripts.")
 @click.option("--weak", multiple=True, metavar="PATH", help="A corpus with doubtful transcripts, or none.")
@@ -23,6 +24,7 @@ def command(
     directory: Path,
     profile: str,
     method: str | None,
+    no_llm: bool,
     language: str | None,
     precise: tuple[str, ...],
     weak: tuple[str, ...],
@@ -50,7 +52,7 @@ def command(
         "truth": truth and source(truth),
     }
     given = {role: sources for role, sources in data.items() if sources}
-    settings = create_workspace(directory, profile, given, language, paper=method == "paper")
+    settings = create_workspace(directory, profile, given, language, paper=method == "paper", llm=not no_llm)
     click.echo(f"Made {directory} (language: {settings.language}). Go there and run `ethai run`.")
 
 

@@ -2,7 +2,8 @@
 
 import click
 
-JOBS = ["full_pipeline", "refinement", "speech_llm", "theta_sweep", "promote"]
+JOBS = ["full_pipeline", "refinement", "speech_llm", "theta_sweep", "compression_study", "promote"]
+_NEED_AN_LLM = ("speech_llm", "theta_sweep", "compression_study")
 
 
 @click.command("run")
@@ -12,16 +13,25 @@ def command(job: str) -> None:
     from dagster import DagsterInstance
 
     from ethai_dagster.definitions import workspace_definitions
+    from ml.errors import UserError
     from ml.files import read_json
-    from ml.reports.tables import as_text
+    from ml.reports.tables import as_text, study_table
     from ml.stages.dvc_files import prepare
     from ml.stages.workspace import Workspace
 
     workspace = Workspace.current()
-    prepare(workspace)
+    if not prepare(workspace).llm and job in _NEED_AN_LLM:
+        raise UserError(f"The job {job} needs an LLM, and params.yaml has none. Name one as llm.")
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     with DagsterInstance.from_config(str(workspace.dagster_home)) as instance:
         workspace_definitions(workspace).resolve_job_def(job).execute_in_process(quiet, instance)
     if job == "full_pipeline":
         click.echo(as_text(read_json(workspace.reports / "summary.json")))
         click.echo(f"\nReport: {workspace.reports / 'index.html'}")
+    elif job == "compression_study":
+        click.echo(
+            study_table(read_json(workspace.reports / "compression_study.json")).to_string(index=False)
+        )
+        click.echo(f"\nReport: {workspace.reports / 'compression_study.html'}")
+    elif job == "refinement":
+        click.echo(f"Report: {workspace.reports / 'refinement.html'}")

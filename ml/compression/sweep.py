@@ -1,27 +1,44 @@
-"""Tries several θ on dev, each after its own fine-tuning, and chooses one."""
+"""Tries several θ on dev, each after its own training, and chooses one."""
 
-import copy
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from ml.audio.speech import Examples, Speech
-from ml.compression.cosine import neighbour_similarity, theta_for_share
+from ml.audio.speech import Examples
+from ml.compression.memory import peak_bytes
+from ml.compression.strategies import Compression
 from ml.evaluation.cer import score
-from ml.models.transcriber import BATCH_SECONDS, transcribe
-from ml.speech_llm.adapter import Projector
+from ml.models.transcriber import BATCH_SECONDS
 from ml.speech_llm.recogniser import SpeechLlm
-from ml.speech_llm.training import tune_projector
 from ml.training.batching import duration_batches
-from ml.training.loop import Trainer
-from ml.training.settings import TrainingSettings
+from ml.zipformer.encoded import Encoded
+from ml.zipformer.recogniser import ZipformerRecogniser
 
 RELATIVE_SLACK, ABSOLUTE_SLACK = 0.05, 0.003
 MAX_ADDED_LOOPS = 0.02
+
+
+@dataclass(frozen=True)
+class EncodedSet:
+    """Clips that are encoded once for every θ, and how long that took from their audio."""
+
+    batches: list[Encoded]
+    references: list[str]
+    recordings: list[str]
+    seconds: float
+
+    @classmethod
+    def of(cls, zipformer: ZipformerRecogniser, clips: Examples, recordings: Sequence[str]) -> "EncodedSet":
+        rows = duration_batches(clips.speech.seconds, BATCH_SECONDS)
+        Encoded.of(zipformer, clips.speech.take(rows[-1]))  # warms up
+        start = time.perf_counter()
+        batches = [Encoded.of(zipformer, clips.speech.take(batch)) for batch in rows]
+        for batch in batches:
+            _ = batch.texts  # the Zipformer's search is shared too
+        seconds, order = time.perf_counter() - start, np.concatenate(rows)
+        return cls(batches, [clips.texts[row] for row in order], [recordings[row] for row in order], seconds)
 
 
 @dataclass(frozen=True)
@@ -29,39 +46,38 @@ class Trial:
     theta: float | None
     kept_frames: float
     cer: float
-    seconds: float
-    projector: Projector
+    ci95: tuple[float, float] = (0.0, 1.0)
+    speedup: float = 1.0
+    # Of the tensors that the dearest batch needs after the encoder, beside the weights.
+    peak_memory_bytes: int = 0
     # The share of clips on which the LLM looped, and the Zipformer's text was scored in its place.
     loops: float = 0.0
 
 
+@dataclass(frozen=True)
+class Sweep:
+    uncompressed: Trial
+    trials: list[Trial]
+    chosen: Trial
+    model: SpeechLlm
+
+
 def sweep_theta(
     model: SpeechLlm,
-    frame_shares: Sequence[float],
-    examples: Examples,
-    dev: Examples,
-    settings: TrainingSettings,
-    trainer: Trainer,
-) -> tuple[Trial, list[Trial]]:
-    """The uncompressed model's trial, and one for the θ that keeps each share of dev's frames."""
-    similarities = _similarities(model, dev.speech)
-    models, shares = [model], [1.0]
-    for theta in sorted({theta_for_share(similarities, share) for share in frame_shares}, reverse=True):
-        models.append(replace(model, theta=theta, projector=copy.deepcopy(model.projector)))
-        shares.append(float((similarities <= theta).double().mean()))
-        tune_projector(models[-1], examples, settings, trainer)
-    uncompressed, *trials = (
-        Trial(
-            one.theta,
-            share,
-            score(dev.texts, list(texts)).cer,
-            float(seconds),
-            one.projector,
-            one.loops / len(texts),
-        )
-        for one, share, texts, seconds in zip(models, shares, *_race(models, dev.speech), strict=True)
-    )
-    return uncompressed, trials
+    compressions: Sequence[Compression],
+    trained_for: Callable[[Compression], SpeechLlm],
+    dev: EncodedSet,
+) -> Sweep:
+    """Chooses the strongest that holds accuracy, or none. No timing counts, so the choice repeats."""
+    uncompressed = chosen = _trial(model, dev)
+    trials, chosen_model = [], model
+    for compression in compressions:
+        candidate = trained_for(compression)
+        trials.append(trial := _trial(candidate, dev, rival=model))
+        if trial.kept_frames < chosen.kept_frames and is_acceptable(trial, uncompressed):
+            chosen, chosen_model = trial, candidate
+        del candidate  # it may hold an LLM of its own
+    return Sweep(uncompressed, trials, chosen, chosen_model)
 
 
 def holds_accuracy(cer: float, uncompressed_cer: float) -> bool:
@@ -77,27 +93,28 @@ def retention(cer: float, uncompressed_cer: float) -> float:
     return uncompressed_cer / cer if cer else 1.0
 
 
-def choose(uncompressed: Trial, trials: Sequence[Trial]) -> Trial:
-    """The strongest compression that holds accuracy. No timing counts, so the choice repeats."""
-    holding = [trial for trial in trials if is_acceptable(trial, uncompressed)]
-    return min([uncompressed, *holding], key=lambda trial: trial.kept_frames)
-
-
-@torch.no_grad()
-def _similarities(model: SpeechLlm, speech: Speech) -> Tensor:
-    batches = (
-        model.zipformer.encode(speech.take(rows)) for rows in duration_batches(speech.seconds, BATCH_SECONDS)
+def _trial(model: SpeechLlm, dev: EncodedSet, rival: SpeechLlm | None = None) -> Trial:
+    """It takes turns with its rival at each batch, so that a busy spell slows both alike."""
+    model, written, own_seconds, rival_seconds = replace(model), [], dev.seconds, dev.seconds
+    largest = max(dev.batches, key=lambda batch: batch.frames.values.numel())
+    peak = peak_bytes(lambda: model.write(largest))  # which also warms it up
+    for batch in dev.batches:
+        start = time.perf_counter()
+        written += model.write(batch)
+        own_seconds += (middle := time.perf_counter()) - start
+        if rival:
+            replace(rival).write(batch)
+            rival_seconds += time.perf_counter() - middle
+    result, compression = (
+        score(dev.references, [one.text for one in written], dev.recordings),
+        model.compression,
     )
-    return torch.cat([neighbour_similarity(frames)[frames.mask()].cpu().double() for frames in batches])
-
-
-def _race(models: Sequence[SpeechLlm], speech: Speech) -> tuple[np.ndarray, np.ndarray]:
-    """Each model's texts and seconds. They take turns at each batch, so a busy spell slows all alike."""
-    texts, seconds = np.empty((len(models), len(speech.seconds)), dtype=object), np.zeros(len(models))
-    transcribe(replace(models[0]), speech.take(speech.seconds.argsort()[:1]))  # warms up
-    for turn, rows in enumerate(duration_batches(speech.seconds, BATCH_SECONDS)):
-        for index in np.roll(np.arange(len(models)), turn).tolist():
-            start = time.perf_counter()
-            texts[index, rows] = transcribe(models[index], speech.take(rows))
-            seconds[index] += time.perf_counter() - start
-    return texts, seconds
+    return Trial(
+        compression.theta if compression else None,
+        compression.kept_share(dev.batches) if compression else 1.0,
+        result.cer,
+        result.ci95,
+        rival_seconds / own_seconds if rival else 1.0,
+        peak,
+        sum(one.fell_back for one in written) / len(written),
+    )

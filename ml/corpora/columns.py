@@ -28,6 +28,10 @@ _NAMES = {
 _NEVER_TEXT = {"", "lang", "language", "locale", "gender", "age", "samplerate", "samplingrate", "seconds"}
 
 
+class MissingColumn(UserError):
+    pass
+
+
 def plain_name(name: str) -> str:
     return re.sub(r"[\s_.\-\"']", "", name).casefold()
 
@@ -58,7 +62,7 @@ def require_text_column(manifest: Path, names: Iterable[str], text_column: str |
     if text_column == NO_TEXT or found.keys() & {"text", "text_file"}:
         return
     if text_column or any(plain_name(name) not in _NEVER_TEXT for name in set(names) - set(found.values())):
-        raise UserError(
+        raise MissingColumn(
             f"{manifest} has no column {text_column or 'of transcripts'} among {', '.join(names)[:200]}.\n"
             f"Name it with --text-column, or `text_column:` in params.yaml ({NO_TEXT!r} if there is none)."
         )

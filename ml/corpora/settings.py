@@ -71,6 +71,8 @@ class DataSettings(ClipLimits):
     dev: CorpusSource
     test: dict[str, CorpusSource] = Field(default_factory=dict)
     truth: CorpusSource | None = None
+    # Columns of the manifests by which refinement is reported and checked.
+    slices: list[str] = Field(default_factory=list)
     # Training clips that share these with a dev or test set are left out.
     hold_out: list[Literal["clips", "speakers", "sentences"]] = Field(default_factory=list)
 

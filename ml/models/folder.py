@@ -6,7 +6,7 @@ from typing import Any
 from ml.errors import UserError
 from ml.files import read_json, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "model.json"
 
 
@@ -25,4 +25,8 @@ def read_description(folder: Path) -> dict[str, Any]:
     description: dict[str, Any] = read_json(folder / DESCRIPTION)
     if description["format_version"] > FORMAT_VERSION:
         raise UserError(f"{folder} was saved by a newer EThai-ASR. Upgrade to load it.")
+    if description["format_version"] == 1 and description["kind"] == "speech_llm":
+        theta = description.pop("theta")
+        description |= {"compression": None if theta is None else {"strategy": "cosine", "theta": theta}}
+        description |= {"draft": True}
     return description

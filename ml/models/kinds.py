@@ -17,7 +17,7 @@ _ZIPFORMER_CODE = ("zipformer", "text/pieces.py")
 _CODE_OF_KIND = {
     "zipformer": _ZIPFORMER_CODE,
     "icefall": _ZIPFORMER_CODE,
-    "speech_llm": (*_ZIPFORMER_CODE, "speech_llm", "compression/cosine.py"),
+    "speech_llm": (*_ZIPFORMER_CODE, "speech_llm", "compression"),
     "whisper": ("whisper", "text/loops.py"),
     "ctc": (),
 }

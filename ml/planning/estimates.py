@@ -13,7 +13,7 @@ _FILTERBANK_BYTES_PER_HOUR = 3600 * FRAMES_PER_SECOND * MEL_BINS * 2
 def stage_hours(
     settings: Settings, corpora: Sequence[CorpusSurvey], pace: Mapping[str, float]
 ) -> dict[str, float]:
-    """Hours of work if nothing is cached and every round keeps every clip."""
+    """Hours of work if nothing is cached, every round keeps every clip, and compression saves nothing."""
     cost = defaultdict(float, pace)
     precise, weak, dev, test = (
         sum(corpus.hours for corpus in corpora if corpus.role == role)
@@ -25,22 +25,30 @@ def stage_hours(
         settings.anchor.training.epochs if isinstance(settings.anchor, ScratchZipformer | TunedWhisper) else 0
     )
     warm_epochs = llm.warm_start.epochs if llm.warm_start else 0
-    tuned = len(sweep.frame_shares) * min(sweep.hours, pool) * sweep.training.epochs
+    stage1 = pool * (cost["warm start"] * warm_epochs + cost["stage 1"] * llm.stage1.epochs)
+    stage2 = pool * cost["stage 2"] * llm.stage2.epochs
+    tuning = cost["stage 1"] * min(sweep.hours, pool) * sweep.training.epochs
+    candidate = {"scratch": stage1 + stage2, "fine_tuning": tuning, "inference": 0}[sweep.mode]
+    candidates = 1 if sweep.strategy == "convolution" else len(sweep.thetas) + len(sweep.frame_shares)
+    asked = (
+        min(1, rounds.lazy_anchor.first_share * (2 - 2 ** (1 - rounds.rounds))) if rounds.lazy_anchor else 1
+    )
     baselines = sum(value for work, value in pace.items() if work.startswith("baseline "))
     every_system = (
         baselines + cost["anchor"] + (rounds.rounds + 1) * cost["zipformer"] + 3 * cost["speech llm"]
     )
+    with_llm = {
+        "aligned_adapter": stage1 + cost["speech llm"] * dev,
+        "lora_model": stage2 + cost["speech llm"] * dev,
+        "theta_sweep_report": candidates * candidate + cost["speech llm"] * dev * (2 * candidates + 1),
+    }
     return {
         "anchor_model": cost["train anchor"] * precise * anchor_epochs,
-        "anchor_transcripts": cost["anchor"] * judged,
+        "anchor_transcripts": cost["anchor"] * judged * asked * rounds.needs_anchor,
         "zipformer_iter0": cost["train zipformer"] * pool * settings.zipformer.training.epochs,
         f"{rounds.rounds} rounds": rounds.rounds
-        * (cost["zipformer"] * judged + cost["refine zipformer"] * pool * rounds.training.epochs),
-        "aligned_adapter": pool * (cost["warm start"] * warm_epochs + cost["stage 1"] * llm.stage1.epochs)
-        + cost["speech llm"] * dev,
-        "lora_model": cost["stage 2"] * pool * llm.stage2.epochs + cost["speech llm"] * dev,
-        "theta_sweep_report": cost["stage 1"] * tuned
-        + cost["speech llm"] * dev * (len(sweep.frame_shares) + 1),
+        * (cost["zipformer"] * (pool + judged) + cost["refine zipformer"] * pool * rounds.training.epochs),
+        **(with_llm if settings.llm else {}),
         "evaluation_report": every_system * (dev + test),
     }
 

@@ -16,10 +16,18 @@ from ml.audio.speech import Examples, Featured
 from ml.models.kinds import fetch_model, load_model
 from ml.models.transcriber import Transcriber, transcribe
 from ml.speech_llm.recogniser import SpeechLlm
+from ml.speech_llm.search import write_greedily
 from ml.speech_llm.tiny_llama import train_tiny_llama
 from ml.speech_llm.training import align_adapter, tune_with_lora, warm_start
 from ml.stages.locating import locate
-from ml.stages.settings import PretrainedLlm, PretrainedRecogniser, ScratchZipformer, Settings, TunedWhisper
+from ml.stages.settings import (
+    Llm,
+    PretrainedLlm,
+    PretrainedRecogniser,
+    ScratchZipformer,
+    Settings,
+    TunedWhisper,
+)
 from ml.stages.speech_llm import pin_llm
 from ml.stages.starting import starting_zipformer
 from ml.training.loop import Trainer
@@ -54,7 +62,8 @@ class Trial:
         self._train("train zipformer", zipformer.train, settings.training)
         self._train("refine zipformer", zipformer.train, self.settings.refinement.training)
         self._hear("zipformer", zipformer)
-        self._try_speech_llm(zipformer)
+        if self.settings.llm:
+            self._try_speech_llm(zipformer, self.settings.llm)
 
     def _try_anchor(self) -> None:
         anchor, language = self.settings.anchor, self.settings.language
@@ -72,8 +81,8 @@ class Trial:
             self._train("train anchor", zipformer.train, anchor.training)
             self._hear("anchor", zipformer)
 
-    def _try_speech_llm(self, zipformer: ZipformerRecogniser) -> None:
-        settings, llm, folder = self.settings.speech_llm, self.settings.llm, self.scratch / "llm"
+    def _try_speech_llm(self, zipformer: ZipformerRecogniser, llm: Llm) -> None:
+        settings, folder = self.settings.speech_llm, self.scratch / "llm"
         if isinstance(llm, PretrainedLlm):
             pin_llm(llm, self.root, folder)
         else:
@@ -95,7 +104,8 @@ class Trial:
         backbone.prompt = replace(backbone.prompt, stops=[len(backbone.tokeniser) - 1])
         limits, start = [len(backbone.spell(text)) + 1 for text in sample.texts], time.perf_counter()
         with torch.no_grad():
-            backbone.write(model.embed(zipformer.encode(sample.speech)), limits)
+            speech = model.embed(zipformer.encode(sample.speech)).rows()
+            write_greedily(backbone, speech, [[]] * len(speech), limits)
         self.pace["speech llm"] = (time.perf_counter() - start) / sample.speech.seconds.sum()
 
     def _load(self, model: PretrainedRecogniser) -> Transcriber:

@@ -1,1 +1,1 @@
-"""Label refinement: the anchors, and the rule that keeps or drops a clip."""
+"""Label refinement: the strategies that keep, repair or drop a clip's label, and the guards on a round."""

@@ -5,9 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+_MAX_PANELS = 4
 
 
 def plot_refinement(summary: dict[str, Any], path: Path) -> None:
@@ -33,7 +36,7 @@ def plot_refinement(summary: dict[str, Any], path: Path) -> None:
 
 def plot_systems(summary: dict[str, Any], path: Path) -> None:
     systems = summary["scores"]
-    names = list(systems["compressed"])
+    names = list(systems[summary["final_system"]])
     step = 0.8 / len(names)
     with _panels(path, 1) as (axes,):
         for offset, name in enumerate(names):
@@ -58,19 +61,34 @@ def plot_sweep(summary: dict[str, Any], path: Path) -> None:
     shares = [1.0, *(row["kept_frames"] for row in rows)]
     with _panels(path, 2) as (errors, speed):
         errors.plot(shares, [summary["uncompressed_cer"], *(row["cer"] for row in rows)], "o-")
-        errors.set(title="Dev CER")
+        lows, highs = zip(*(row["ci95"] for row in [summary["uncompressed"], *rows]), strict=True)
+        errors.vlines(shares, lows, highs, alpha=0.3)
+        errors.set(title="Dev CER, with 95% intervals")
         speed.plot(shares, [1.0, *(row["speedup"] for row in rows)], "o-")
         speed.set(title="Speed-up")
         speed.yaxis.set_major_formatter("{x:.1f}×")
         for row in rows:
             point = row["kept_frames"], row["cer"]
-            errors.annotate(f"θ={row['theta']:.2f}", point, (0, 9), textcoords="offset points", ha="center")
-            if row["theta"] == summary["chosen_theta"]:
+            name = "convolution" if row["theta"] is None else f"θ={row['theta']:.2f}"
+            errors.annotate(name, point, (0, 9), textcoords="offset points", ha="center")
+            if summary["compression"] and row["theta"] == summary["chosen_theta"]:
                 errors.plot(*point, "o", markersize=13, fillstyle="none", color="black", label="chosen")
                 errors.legend()
         for axes in (errors, speed):
             axes.set(xlabel="frames kept", xlim=(0, 1.05))
             axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def plot_distances(report: dict[str, Any], path: Path) -> None:
+    rounds = report["rounds"][-_MAX_PANELS:]
+    with _panels(path, len(rounds)) as panels:
+        for axes, one in zip(panels, rounds, strict=True):
+            hours = np.array(one["hours_by_distance"])
+            axes.stairs(hours / (hours.sum() or 1), np.linspace(0, 1, len(hours) + 1), fill=True)
+            axes.axvline(min(report["threshold"], 1), color="black", linestyle="--", label="threshold")
+            axes.set(title=f"Round {one['iteration']}", xlabel="distance, up to 1")
+        panels[0].set_ylabel("judged hours")
+        panels[0].legend()
 
 
 @contextmanager

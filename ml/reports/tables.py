@@ -9,14 +9,16 @@ from ml.text.spelling import displayed
 
 Summary = dict[str, Any]
 
+_YES_OR_NO = {True: "yes", False: "no", None: ""}
+
 
 def rounds_table(summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "round": row["iteration"],
-            "weak hours kept": _percent(row["kept_share"]),
-            "label CER": _percent(row["label_cer"]),
-            **{_heading(summary, name): _percent(cer) for name, cer in row["cer"].items()},
+            "weak hours kept": percent(row["kept_share"]),
+            "label CER": percent(row["label_cer"]),
+            **{_heading(summary, name): percent(cer) for name, cer in row["cer"].items()},
         }
         for row in summary["iterations"]
     )
@@ -25,32 +27,43 @@ def rounds_table(summary: Summary) -> pd.DataFrame:
 def systems_table(summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(
         {"system": system}
-        | {
-            _heading(summary, name): f"{score['cer']:.1%} ({score['ci95'][0]:.1%}–{score['ci95'][1]:.1%})"
-            for name, score in sets.items()
-        }
+        | {_heading(summary, name): _with_interval(score) for name, score in sets.items()}
+        | {"work per audio hour": _duration(summary["compute"].get(system))}
         for system, sets in summary["scores"].items()
     ).fillna("–")
 
 
 def sweep_table(summary: Summary) -> pd.DataFrame:
-    plain = {
-        "theta": "off",
-        "kept_frames": 1,
-        "cer": summary["uncompressed_cer"],
-        "retention": 1,
-        "speedup": 1,
-    }
+    plain = summary["uncompressed"] | {"theta": "off", "retention": 1}
     return pd.DataFrame(
         {
-            "θ": row["theta"],
-            "frames kept": _percent(row["kept_frames"]),
-            "dev CER": _percent(row["cer"]),
-            "retention": _percent(row["retention"]),
+            "θ": "–" if row["theta"] is None else row["theta"],
+            "frames kept": percent(row["kept_frames"]),
+            "dev CER": _with_interval(row),
+            "retention": percent(row["retention"]),
             "speed-up": f"{row['speedup']:.2f}×",
-            "holds accuracy": {True: "yes", False: "no", None: ""}[row.get("holds_accuracy")],
+            "peak memory": f"{row['peak_memory_bytes'] / 1e6:,.1f} MB",
+            "holds accuracy": _YES_OR_NO[row.get("holds_accuracy")],
         }
         for row in [plain, *summary["sweep"]]
+    )
+
+
+def study_table(study: Summary) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "backbone": row["backbone"],
+            "mode": row["mode"],
+            "θ": "–" if row["theta"] is None else row["theta"],
+            "frames kept": percent(row["kept_frames"]),
+            "training": _duration(row["training_seconds"]),
+            "speed-up": f"{row['speedup']:.2f}×",
+            "dev loops": percent(row["loops"]),
+            "dev CER": percent(row["dev_cer"]),
+            **{f"{name} CER": percent(cer) for name, cer in row["test_cer"].items()},
+            "chosen": _YES_OR_NO[row["chosen"] if row["mode"] != "uncompressed" else None],
+        }
+        for row in study["rows"]
     )
 
 
@@ -58,14 +71,14 @@ def errors_table(summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "set": name,
-            "WER": _percent(score["wer"]),
-            "tone marks' share of errors": _percent(score["tone_mark_share"]),
+            "WER": percent(score["wer"]),
+            "tone marks' share of errors": percent(score["tone_mark_share"]),
             "commonest confusions": ",  ".join(
                 f"{displayed(pair['reference'])} → {displayed(pair['hypothesis'])} ({pair['count']})"
                 for pair in score["confusions"][:5]
             ),
         }
-        for name, score in summary["scores"]["compressed"].items()
+        for name, score in summary["scores"][summary["final_system"]].items()
     )
 
 
@@ -86,24 +99,27 @@ def corpora_table(summary: Summary) -> pd.DataFrame:
 def findings(summary: Summary) -> list[str]:
     """What a reader should not have to work out from the tables."""
     dev = {system: rates.get("dev", math.inf) for system, rates in summary["systems"].items()}
-    theta, notes = summary["chosen_theta"], []
+    final, notes = summary["final_system"], []
     if summary["synthetic"]:
         notes.append("The demo's speech is synthetic: these figures say nothing about real speech.")
-    notes.append(f"The speech LLM uses the encoder of round {summary['chosen_iteration']}.")
-    if theta is None:
-        notes.append("No θ held accuracy on dev, so compressed_model is the uncompressed model.")
-    else:
+    notes += [
+        *summary["refinement_findings"],
+        f"The Zipformer is that of round {summary['chosen_iteration']}.",
+    ]
+    if chosen := summary["compression"]:
+        theta = "" if summary["chosen_theta"] is None else f" at θ = {summary['chosen_theta']}"
         notes.append(
-            f"compressed_model drops frames at θ = {theta}, the strongest that held accuracy on dev."
+            f"compressed_model has the compression {chosen['strategy']}{theta}, in {chosen['mode']} mode: "
+            "the strongest that held accuracy on dev."
         )
+    elif final == "compressed":
+        notes.append("No θ held accuracy on dev, so compressed_model is the uncompressed model.")
     rivals = {name: f"The baseline {name}" for name in summary["baselines"]}
     for system, title in (
         rivals | {"anchor": "The anchor alone", "zipformer": "The Zipformer alone"}
     ).items():
-        if dev[system] < dev["compressed"]:
-            notes.append(
-                f"{title} beats the final model on dev: {dev[system]:.1%} to {dev['compressed']:.1%}."
-            )
+        if dev[system] < dev[final]:
+            notes.append(f"{title} beats the final model on dev: {dev[system]:.1%} to {dev[final]:.1%}.")
     if loops := {system: count for system, count in summary["loops"].items() if count}:
         counts = ", ".join(f"{count} for {system}" for system, count in loops.items())
         notes.append(f"Dev and test clips where the LLM looped and the Zipformer's text stands in: {counts}.")
@@ -111,7 +127,11 @@ def findings(summary: Summary) -> list[str]:
 
 
 def as_text(summary: Summary) -> str:
-    tables = (rounds_table(summary), sweep_table(summary), systems_table(summary))
+    tables = (
+        rounds_table(summary),
+        *([sweep_table(summary)] if summary["sweep"] else []),
+        systems_table(summary),
+    )
     return "\n\n".join([*(table.to_string(index=False) for table in tables), "\n".join(findings(summary))])
 
 
@@ -120,5 +140,15 @@ def _heading(summary: Summary, name: str) -> str:
     return f"{name} CER, {rejected} rejected" if rejected else f"{name} CER"
 
 
-def _percent(rate: float | None) -> str:
+def percent(rate: float | None) -> str:
     return "–" if rate is None else f"{rate:.1%}"
+
+
+def _with_interval(score: Summary) -> str:
+    return f"{score['cer']:.1%} ({score['ci95'][0]:.1%}–{score['ci95'][1]:.1%})"
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    return f"{seconds:.0f} s" if seconds < 600 else f"{seconds / 60:,.0f} min"

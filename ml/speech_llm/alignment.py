@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ml.compression.frames import pool_pieces
 from ml.models.padding import Padded
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.zipformer.ctc import BLANK
+from ml.zipformer.encoded import Encoded
 
 PAUSE = "_"
 """The text whose embedding stands for a frame in which the Zipformer hears no piece."""
@@ -23,7 +25,7 @@ class AlignmentLoss:
     """Draws each frame to the LLM's embedding of the piece that the Zipformer hears in it."""
 
     def __init__(self, model: SpeechLlm) -> None:
-        self.zipformer, self.scale, backbone = model.zipformer, model.projector.scale, model.backbone
+        self.compression, self.scale, backbone = model.compression, model.projector.scale, model.backbone
         spellings = model.zipformer.spellings()
         spellings[BLANK] = PAUSE
         means = [
@@ -37,10 +39,12 @@ class AlignmentLoss:
         x, targets = embeddings / self.scale, self.targets
         return (x.square().sum(-1, keepdim=True) - 2 * x @ targets.T + targets.square().sum(-1)) / x.shape[-1]
 
-    def __call__(self, frames: Padded, embeddings: Padded) -> Tensor:
-        """Takes encoder frames, and an embedding for each."""
-        real = frames.mask()
-        heard = self.zipformer.heard_pieces(frames)[real]
+    def __call__(self, encoded: Encoded, embeddings: Padded) -> Tensor:
+        """Takes encoder frames, and an embedding for each that compression leaves."""
+        real, heard = embeddings.mask(), encoded.heard_pieces
+        if self.compression:
+            heard = pool_pieces(heard, self.compression.slots(encoded))
+        heard = heard[real]
         distances = self.distances(embeddings.values[real])
         # Nearness alone would blur pieces whose embeddings are close, so the right one must be nearest too.
         confusion = functional.cross_entropy(-_SHARPNESS * distances, heard, reduction="none")

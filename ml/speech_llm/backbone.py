@@ -1,5 +1,6 @@
 """The causal LM that reads speech embeddings and writes their transcript."""
 
+import inspect
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,13 +12,13 @@ import torch
 from jinja2 import TemplateError
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 from transformers import (
     MODEL_FOR_CAUSAL_LM_MAPPING,
     AutoConfig,
     AutoModelForCausalLM,
     AutoTokenizer,
     BitsAndBytesConfig,
+    DynamicCache,
     GenerationConfig,
 )
 
@@ -26,6 +27,7 @@ from ml.files import read_json
 from ml.models.device import Precision, autocast, best_device, number_type
 from ml.models.hub import fetch, pinned
 from ml.models.padding import Padded
+from ml.speech_llm.packing import OPENING, Rows, pack
 from ml.speech_llm.prompt import Prompt
 from ml.speech_llm.settings import LlmMemory
 
@@ -37,6 +39,7 @@ class Backbone:
     llm: Any
     tokeniser: Any
     prompt: Prompt
+    cached_opening: DynamicCache | None = None
 
     @classmethod
     def load(cls, folder: Path, prompt: Prompt | str, precision: Precision = "auto") -> "Backbone":
@@ -47,6 +50,7 @@ class Backbone:
         llm: Any = AutoModelForCausalLM.from_pretrained(
             weights, dtype=dtype, device_map=best_device(), **quantisation
         )
+        _require_plain_attention(llm.config, type(llm))
         for module in llm.modules():  # once bitsandbytes repacks a layer for the CPU, gradients stop at it
             if hasattr(module, "support_avx512bf16_for_cpu"):
                 module.support_avx512bf16_for_cpu = False
@@ -68,56 +72,44 @@ class Backbone:
         """(tokens, width)"""
         return self.llm.get_input_embeddings()(torch.tensor(tokens, dtype=torch.long, device=self.llm.device))
 
-    def prompted(self, speech: Padded) -> list[Tensor]:
-        """Each clip's (tokens, width) embeddings, up to where its transcript begins."""
-        before, after = self.embed(self.prompt.before), self.embed(self.prompt.after)
-        return [torch.cat([before, clip.to(before.dtype), after]) for clip in speech.rows()]
+    def text(self, tokens: Sequence[int]) -> str:
+        return str(self.tokeniser.decode(tokens, skip_special_tokens=True))
+
+    def question(self, speech: Tensor, answer: Sequence[int] = ()) -> Tensor:
+        """One clip's (frames, width) → all that follows the prompt's opening, with the start of an answer."""
+        return torch.cat([speech.to(self.llm.dtype), self.embed([*self.prompt.after, *answer])])
+
+    @torch.no_grad()
+    def opening(self) -> DynamicCache:
+        """The keys and values of the prompt's opening, computed once between trainings."""
+        if self.cached_opening is None:
+            cache = DynamicCache()
+            self.llm.base_model(
+                inputs_embeds=self.embed(self.prompt.before)[None], cache=cache, use_cache=True
+            )
+            self.cached_opening = cache
+        return self.cached_opening
 
     def loss(self, speech: Padded, texts: Sequence[str]) -> Tensor:
         """The mean cross-entropy of the transcripts' tokens. Logits are computed for those alone."""
-        questions = self.prompted(speech)
+        self.cached_opening, clips, opening = None, speech.rows(), len(self.prompt.before)
         answers = [
-            [*self.spell(text), self.prompt.stops[0]][: self._room_after(question)]
-            for text, question in zip(texts, questions, strict=True)
+            [*self.spell(text), self.prompt.stops[0]][: self.room_after(clip)]
+            for text, clip in zip(texts, clips, strict=True)
         ]
-        rows = [
-            torch.cat([question, self.embed(answer[:-1])])
-            for question, answer in zip(questions, answers, strict=True)
-        ]
-        with autocast(self.llm.dtype):  # padding follows the text, so causal attention needs no mask
-            states = self.llm.base_model(inputs_embeds=Padded.of(rows).values, use_cache=False)[0]
-            answering = [
-                state[len(row) - len(answer) : len(row)]
-                for state, row, answer in zip(states, rows, answers, strict=True)
-            ]
+        inputs = [self.question(clip, answer[:-1]) for clip, answer in zip(clips, answers, strict=True)]
+        rows = Rows(self.llm, pack(list(map(len, inputs)), opening, speech.values.shape[2]), opening)
+        with autocast(self.llm.dtype):
+            states = rows.feed({OPENING: self.embed(self.prompt.before), **dict(enumerate(inputs))})
+            answering = [states[clip][-len(answer) :] for clip, answer in enumerate(answers)]
             logits = self.llm.get_output_embeddings()(torch.cat(answering))
         targets = torch.tensor([token for answer in answers for token in answer], device=logits.device)
         return functional.cross_entropy(logits.float(), targets)
 
-    def write(self, speech: Padded, limits: Sequence[int]) -> list[str | None]:
-        """Greedy transcripts, and None for a clip whose text has not ended within its limit of tokens."""
-        questions = self.prompted(speech)
-        real = [torch.ones(len(row), dtype=torch.long, device=row.device) for row in questions]
-        stops = self.prompt.stops
-        rows = self.llm.generate(
-            inputs_embeds=pad_sequence(questions, batch_first=True, padding_side="left"),
-            attention_mask=pad_sequence(real, batch_first=True, padding_side="left"),
-            generation_config=GenerationConfig(
-                max_new_tokens=min(max(limits), *map(self._room_after, questions)),
-                do_sample=False,
-                eos_token_id=stops,
-                pad_token_id=stops[0],
-            ),
-        )
-        texts: list[str | None] = []
-        for row, limit in zip(rows.tolist(), limits, strict=True):
-            end = next((place for place, token in enumerate(row[:limit]) if token in stops), None)
-            texts.append(None if end is None else self.tokeniser.decode(row[:end], skip_special_tokens=True))
-        return texts
-
-    def _room_after(self, question: Tensor) -> int:
-        """How many tokens can follow. GPT-2, for one, has only 1,024 positions."""
-        room: int = getattr(self.llm.config, "max_position_embeddings", sys.maxsize) - len(question)
+    def room_after(self, speech: Tensor) -> int:
+        """How many tokens can follow a clip. GPT-2, for one, has only 1,024 positions."""
+        positions: int = getattr(self.llm.config, "max_position_embeddings", sys.maxsize)
+        room = positions - len(self.prompt.before) - len(speech) - len(self.prompt.after)
         if room < 1:
             raise UserError("A clip has more frames than the LLM has positions. Lower data.max_clip_seconds.")
         return room
@@ -126,16 +118,32 @@ class Backbone:
 def check_llm(folder: Path, memory: LlmMemory) -> None:
     """Finds at the start of a run what would otherwise stop it after days of refinement."""
     try:
-        causal = type(AutoConfig.from_pretrained(folder)) in MODEL_FOR_CAUSAL_LM_MAPPING
+        config = AutoConfig.from_pretrained(folder)
         prompt = Prompt.of(AutoTokenizer.from_pretrained(folder), "Transcribe.")
     except (OSError, ValueError, TemplateError) as error:
         raise UserError(
             f"{folder} is no LLM that transformers can load: {str(error).splitlines()[0]}"
         ) from None
-    if not causal or None in prompt.stops:
+    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or None in prompt.stops:
         raise UserError(f"{folder} is not a causal language model with an end token. Check llm.name.")
+    _require_plain_attention(config, MODEL_FOR_CAUSAL_LM_MAPPING[type(config)])
     if memory.four_bit:
         _four_bits(torch.float32)
+
+
+def _require_plain_attention(config: Any, architecture: Any) -> None:
+    """A recurrent layer or ALiBi would let the clips that share a row hear one another."""
+    text = config.get_text_config()
+    layers = {kind for key in ("layer_types", "layers_block_type") for kind in getattr(text, key, None) or ()}
+    if (
+        layers - {"full_attention", "sliding_attention"}
+        or getattr(config, "alibi", False)
+        or "position_ids" not in inspect.signature(architecture.forward).parameters
+    ):
+        raise UserError(
+            f"The LLM is a {config.model_type}, which has recurrent layers or ALiBi. "
+            "Name a plain Transformer, such as a Llama, Qwen, Gemma or GPT-2, as llm.name."
+        )
 
 
 def _four_bits(dtype: torch.dtype) -> BitsAndBytesConfig:

@@ -4,26 +4,35 @@ import dataclasses
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from peft import LoraConfig, get_peft_model_state_dict, inject_adapter_in_model, set_peft_model_state_dict
 from peft.tuners.lora import LoraLayer
 from safetensors.torch import load_file, save_file
+from torch import nn
 
 from ml.audio.speech import Speech
-from ml.compression.cosine import drop_similar_frames
+from ml.compression.frames import Downsampler, pool
+from ml.compression.strategies import CONVOLUTION, Compression
 from ml.models.device import Precision, best_device
 from ml.models.folder import read_description, write_description
 from ml.models.padding import Padded
 from ml.speech_llm.adapter import Adapter, Projector
 from ml.speech_llm.backbone import Backbone
 from ml.speech_llm.prompt import Prompt
+from ml.speech_llm.search import generate, write_greedily
 from ml.speech_llm.settings import AdapterShape, LoraShape
+from ml.zipformer.encoded import Encoded
 from ml.zipformer.recogniser import ZipformerRecogniser
 
-PROJECTOR = "projector.safetensors"
-
 _SPARE_TOKENS = 8
+
+
+class Written(NamedTuple):
+    text: str
+    # The LLM broke down, and the Zipformer's text stands in.
+    fell_back: bool = False
 
 
 @dataclass
@@ -34,7 +43,11 @@ class SpeechLlm:
     backbone: Backbone
     llm_folder: Path
     lora: LoraShape | None = None
-    theta: float | None = None
+    compression: Compression | None = None
+    downsampler: Downsampler | None = None
+    # Whether greedy search checks the Zipformer's text many tokens at a time. It changes only the speed.
+    draft: bool = True
+    beam: int = 1
     # How many clips the LLM has looped on. The Zipformer's text stands in for those.
     loops: int = 0
 
@@ -46,22 +59,26 @@ class SpeechLlm:
         shape: AdapterShape,
         prompt: Prompt | str,
         precision: Precision = "auto",
+        compression: Compression | None = None,
     ) -> "SpeechLlm":
         backbone = Backbone.load(llm_folder, prompt, precision)
         width = zipformer.model.requires_grad_(False).shape.output_width
         adapter = Adapter(width, shape).to(best_device()).eval()
         projector = Projector(width, backbone.llm.get_input_embeddings().weight).to(best_device())
-        return cls(zipformer, adapter, projector, backbone, llm_folder)
+        convolves = compression and compression.strategy == CONVOLUTION
+        downsampler = Downsampler(width).to(best_device()) if convolves else None
+        return cls(zipformer, adapter, projector, backbone, llm_folder, None, compression, downsampler)
 
     @classmethod
     def load(cls, folder: Path, precision: Precision = "auto") -> "SpeechLlm":
         saved = read_description(folder)
         zipformer = dataclasses.replace(ZipformerRecogniser.load(folder / "zipformer"), precision=precision)
         shape, prompt = AdapterShape(**saved["adapter"]), Prompt(**saved["prompt"])
-        model = cls.untrained(zipformer, folder / "llm", shape, prompt, precision)
-        model.adapter.load_state_dict(load_file(folder / "adapter.safetensors"))
-        model.projector.load_state_dict(load_file(folder / PROJECTOR))
-        model.theta = saved["theta"]
+        compression = saved["compression"] and Compression(**saved["compression"])
+        model = cls.untrained(zipformer, folder / "llm", shape, prompt, precision, compression)
+        model.draft = saved["draft"]
+        for name, part in model.listener().items():
+            part.load_state_dict(load_file(folder / f"{name}.safetensors"))
         if saved["lora"]:
             model.add_lora(LoraShape(**saved["lora"]))
             set_peft_model_state_dict(model.backbone.llm, load_file(folder / "lora.safetensors"))
@@ -75,15 +92,21 @@ class SpeechLlm:
             adapter=dataclasses.asdict(self.adapter.shape),
             prompt=dataclasses.asdict(self.backbone.prompt),
             lora=self.lora and dataclasses.asdict(self.lora),
-            theta=self.theta,
+            compression=self.compression and dataclasses.asdict(self.compression),
+            draft=self.draft,
         )
         self.zipformer.save(folder / "zipformer")
         shutil.copytree(self.llm_folder, folder / "llm", copy_function=shutil.copyfile)
-        save_file(self.adapter.state_dict(), folder / "adapter.safetensors")
-        save_file(self.projector.state_dict(), folder / PROJECTOR)
+        for name, part in self.listener().items():
+            save_file(part.state_dict(), folder / f"{name}.safetensors")
         if self.lora:
             weights = get_peft_model_state_dict(self.backbone.llm, save_embedding_layers=False)
             save_file(weights, folder / "lora.safetensors")
+
+    def listener(self) -> dict[str, nn.Module]:
+        """The parts between the encoder and the LLM."""
+        parts = {"downsampler": self.downsampler, "adapter": self.adapter, "projector": self.projector}
+        return {name: part for name, part in parts.items() if part}
 
     def add_lora(self, shape: LoraShape) -> None:
         config = LoraConfig(r=shape.rank, lora_alpha=shape.alpha, target_modules="all-linear")
@@ -95,7 +118,7 @@ class SpeechLlm:
 
     def merge_lora(self) -> None:
         """Freezes LoRA and folds it into the LLM's weights, unless four bits would round it away."""
-        llm = self.backbone.llm.requires_grad_(False)
+        llm, self.backbone.cached_opening = self.backbone.llm.requires_grad_(False), None
         for module in llm.modules():
             if isinstance(module, LoraLayer) and not getattr(llm, "is_quantized", False):
                 module.merge()
@@ -104,29 +127,39 @@ class SpeechLlm:
     def max_seconds(self) -> float:
         return self.zipformer.max_seconds
 
-    def compress(self, frames: Padded) -> Padded:
-        return frames if self.theta is None else drop_similar_frames(frames, self.theta)
+    def compress(self, encoded: Encoded) -> Padded:
+        """(batch, time, width) → (batch, fewer, width)."""
+        if self.downsampler:
+            return self.downsampler(encoded.frames)
+        return pool(encoded.frames, self.compression.slots(encoded)) if self.compression else encoded.frames
 
     def embed(self, frames: Padded) -> Padded:
         """Encoder frames (batch, time, width) → LLM embeddings (batch, time, the LLM's width)."""
         return Padded(self.projector(self.adapter(frames)), frames.lengths)
 
-    @torch.no_grad()
     def transcribe_batch(self, batch: Speech) -> list[str]:
+        return [written.text for written in self.write_batch(batch)]
+
+    @torch.no_grad()
+    def write_batch(self, batch: Speech) -> list[Written]:
+        return self.write(Encoded.of(self.zipformer, batch))
+
+    @torch.no_grad()
+    def write(self, encoded: Encoded) -> list[Written]:
         """The Zipformer's own reading guards against an LLM that loops, or finds words in noise."""
-        frames = self.zipformer.encode(batch)
-        drafts = self.zipformer.read(frames)
-        limits = [2 * len(self.backbone.spell(draft)) + _SPARE_TOKENS for draft in drafts]
-        written = self.backbone.write(self.embed(self.compress(frames)), limits)
-        texts = []
-        for draft, text in zip(drafts, written, strict=True):
-            self.loops += bool(draft) and text is None
-            texts.append(text if draft and text is not None else draft)
-        return texts
-
-
-def copy_with_compression(folder: Path, theta: float | None, projector: Path, out: Path) -> None:
-    """Writes the model of `folder` at another θ and with another projector, without loading its LLM."""
-    shutil.copytree(folder, out, copy_function=shutil.copyfile, dirs_exist_ok=True)
-    shutil.copyfile(projector, out / PROJECTOR)
-    write_description(out, **{**read_description(folder), "theta": theta})
+        backbone, speech = self.backbone, self.embed(self.compress(encoded)).rows()
+        drafts = list(map(backbone.spell, encoded.texts))
+        limits = [
+            min(2 * len(draft) + _SPARE_TOKENS, backbone.room_after(clip))
+            for draft, clip in zip(drafts, speech, strict=True)
+        ]
+        if self.beam > 1:
+            found = generate(backbone, speech, limits, self.beam)
+        else:
+            found = write_greedily(backbone, speech, drafts if self.draft else [[]] * len(drafts), limits)
+        written = [
+            Written(backbone.text(tokens)) if heard and tokens is not None else Written(heard, bool(heard))
+            for heard, tokens in zip(encoded.texts, found, strict=True)
+        ]
+        self.loops += sum(one.fell_back for one in written)
+        return written

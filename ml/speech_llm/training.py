@@ -13,19 +13,20 @@ from ml.speech_llm.recogniser import SpeechLlm
 from ml.speech_llm.settings import LoraShape
 from ml.training.loop import Trainer
 from ml.training.settings import TrainingSettings
+from ml.zipformer.encoded import Encoded
 
-SpeechLoss = Callable[[Padded, Sequence[str]], Tensor]
-"""Takes the encoder frames that compression keeps, and their labels."""
+SpeechLoss = Callable[[Encoded, Padded, Sequence[str]], Tensor]
+"""Takes encoder frames, the embeddings that are made of them, and their labels."""
 
 
 def warm_start(model: SpeechLlm, examples: Examples, settings: TrainingSettings, trainer: Trainer) -> None:
     """Trains the adapter and projector on the alignment loss alone."""
     alignment = AlignmentLoss(model)
 
-    def loss(frames: Padded, texts: Sequence[str]) -> Tensor:
-        return alignment(frames, model.embed(frames))
+    def loss(encoded: Encoded, embeddings: Padded, texts: Sequence[str]) -> Tensor:
+        return alignment(encoded, embeddings)
 
-    _train("warm_start", model, [model.adapter, model.projector], loss, examples, settings, trainer)
+    _train("warm_start", model, [*model.listener().values()], loss, examples, settings, trainer)
 
 
 def align_adapter(
@@ -36,7 +37,7 @@ def align_adapter(
     alignment_weight: float,
 ) -> None:
     """Stage 1: trains the adapter and projector through the frozen LLM."""
-    parts = [model.adapter, model.projector]
+    parts = [*model.listener().values()]
     _train("adapter", model, parts, _llm_loss(model, alignment_weight), examples, settings, trainer)
 
 
@@ -51,7 +52,7 @@ def tune_with_lora(
     """Stage 2: goes on, with LoRA added to the LLM."""
     torch.manual_seed(trainer.seed)
     model.add_lora(shape)
-    parts = [model.adapter, model.projector, model.backbone.llm]
+    parts = [*model.listener().values(), model.backbone.llm]
     _train("lora", model, parts, _llm_loss(model, alignment_weight), examples, settings, trainer)
     model.merge_lora()
 
@@ -59,18 +60,16 @@ def tune_with_lora(
 def tune_projector(
     model: SpeechLlm, examples: Examples, settings: TrainingSettings, trainer: Trainer
 ) -> None:
-    """Efficient fine-tuning: the projector alone gets used to the model's θ."""
-    name = f"projector_at_{model.theta}"
-    _train(name, model, [model.projector], _llm_loss(model), examples, settings, trainer)
+    """Efficient fine-tuning: the projector alone gets used to the model's compression."""
+    _train("projector", model, [model.projector], _llm_loss(model), examples, settings, trainer)
 
 
 def _llm_loss(model: SpeechLlm, alignment_weight: float = 0) -> SpeechLoss:
     alignment = AlignmentLoss(model) if alignment_weight else None
 
-    def loss(frames: Padded, texts: Sequence[str]) -> Tensor:
-        embeddings = model.embed(frames)
+    def loss(encoded: Encoded, embeddings: Padded, texts: Sequence[str]) -> Tensor:
         writing = model.backbone.loss(embeddings, texts)
-        return writing + alignment_weight * alignment(frames, embeddings) if alignment else writing
+        return writing + alignment_weight * alignment(encoded, embeddings) if alignment else writing
 
     return loss
 
@@ -86,9 +85,8 @@ def _train(
 ) -> None:
     def loss_of(indices: np.ndarray) -> Tensor:
         batch = examples.take(indices)
-        with torch.no_grad():
-            frames = model.zipformer.encode(batch.speech, settings.augment)
-        return speech_loss(model.compress(frames), batch.texts)
+        encoded = Encoded.of(model.zipformer, batch.speech, settings.augment)
+        return speech_loss(encoded, model.embed(model.compress(encoded)), batch.texts)
 
     model.adapter.requires_grad_(model.adapter in parts)
     llm = model.backbone.llm  # it checkpoints activations only in training mode, frozen or not

@@ -2,21 +2,25 @@
 
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ml.corpora.labels import matched_texts, read_labels
 from ml.corpora.store import load_clips
 from ml.errors import UserError
+from ml.evaluation.cer import score
+from ml.files import write_json
 from ml.models.folder import write_description
 from ml.models.hub import fetch
 from ml.models.kinds import pin_model
-from ml.stages.keyed import hours, write_table
+from ml.stages.keyed import hours, lookup, write_table
 from ml.stages.locating import locate
 from ml.stages.pool import GIVEN_TRANSCRIPTS, Split
 from ml.stages.running import Figures, Run
 from ml.stages.settings import PretrainedRecogniser, Transcripts, TunedWhisper
 from ml.stages.starting import starting_zipformer
+from ml.stages.table import baseline_folders
 from ml.training.loop import Trainer
 
 
@@ -45,20 +49,34 @@ def make_anchor(run: Run) -> Figures:
 
 
 def transcribe_pool(run: Run) -> Figures:
-    pool = Split.of(run, "train")
-    if not run.settings.refinement.relabel_precise:
+    """A lazy anchor is asked about labelled clips by the rounds, unless its text is in a file anyway."""
+    settings, anchor, pool = run.settings.refinement, run.input("anchor_model"), Split.of(run, "train")
+    if not settings.relabel_precise:
         pool = pool.where(pc.field("role") == "weak")
-    texts = pool.transcripts(run.input("anchor_model"))
+    if not settings.needs_anchor:
+        pool = pool.take(np.arange(0))
+    elif settings.lazy_anchor and not (anchor / GIVEN_TRANSCRIPTS).exists():
+        pool = pool.where(lookup(pool.clips["key"], pool.given_labels(), "text").is_null())
+    texts = pool.transcripts(anchor)
     if len(texts) and texts.null_count == len(texts):
         raise UserError("anchor.file covers no clip that is refined. Its rows must name their audio or ids.")
     write_table(pa.table({"key": pool.clips["key"], "text": texts}), run.out / "transcripts.parquet")
+    write_json(run.out / "trust.json", {"dev_cer": _dev_cer(run) if settings.strategy == "vote" else None})
     return {"clips": len(texts), "hours": hours(pool.clips), "unheard_clips": texts.null_count}
 
 
+def _dev_cer(run: Run) -> float | None:
+    """It sets the weight of the anchor's vote. A file may leave dev out."""
+    dev = Split.of(run, "dev")
+    heard = pa.table(
+        {"true": dev.references(), "text": dev.transcripts(run.input("anchor_model"))}
+    ).drop_null()
+    return score(heard["true"].to_pylist(), heard["text"].to_pylist()).cer if len(heard) else None
+
+
 def gather_baselines(run: Run) -> Figures:
-    """A folder for each, by its place among the sorted names: a name may hold any character."""
-    for place, (_, baseline) in enumerate(sorted(run.settings.baselines.items())):
-        _take_as_it_is(run, baseline, run.out / str(place))
+    for name, folder in baseline_folders(run.settings).items():
+        _take_as_it_is(run, run.settings.baselines[name], run.out / folder)
     return {"baselines": len(run.settings.baselines)}
 
 

@@ -4,8 +4,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ml.corpora.pool import build_pool
+from ml.corpora.slices import manifest_columns
 from ml.errors import UserError
-from ml.stages.keyed import hours
+from ml.stages.keyed import hours, write_table
 from ml.stages.running import Figures, Run
 
 _ROLES_OF_SPLIT = {"train": ["precise", "weak"], "dev": ["dev"], "test": ["test"]}
@@ -28,6 +29,7 @@ def read_corpora(run: Run) -> Figures:
             "No training clip has a label. Add a transcribed corpus to data.precise in params.yaml."
         )
     clips = tables["clips"]
+    write_table(manifest_columns(run.settings.data, clips, run.workspace.root), run.out / "slices.parquet")
     return {
         **{
             f"{role}_hours": hours(clips.filter(pc.equal(roles, role)))

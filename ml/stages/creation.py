@@ -17,12 +17,31 @@ from ml.stages.workspace import Workspace
 
 PROFILES = Path(__file__).with_name("profiles")
 
+_PINNED_BY_THE_PAPER = {
+    "refinement": [
+        "strategy",
+        "threshold",
+        "lazy_anchor",
+        "relabel_precise",
+        "read_numbers",
+        "guards",
+        "splice",
+        "encoder",
+    ],
+    "speech_llm": ["warm_start", "alignment_weight"],
+    "compression": ["strategy", "mode", "thetas", "frame_shares", "draft"],
+}
 _SAMPLED_LABELS = 200
 _LANGUAGE_OF_SCRIPT = {"THAI": "th", "LATIN": "en", "LAO": "lo", "KHMER": "km", "MYANMAR": "my"}
 
 
 def create_workspace(
-    root: Path, profile: str, data: dict[str, Any], language: str | None = None, paper: bool = False
+    root: Path,
+    profile: str,
+    data: dict[str, Any],
+    language: str | None = None,
+    paper: bool = False,
+    llm: bool = True,
 ) -> Settings:
     """Writes nothing unless the settings are valid and every corpus can be opened."""
     workspace = Workspace(root.resolve())
@@ -44,6 +63,8 @@ def create_workspace(
     params["language"] = language or params["language"]
     if paper:
         pin_to_paper(params)
+    if not llm:
+        params["llm"] = None
     settings = validate_settings(params, "the options")
 
     text = io.StringIO()
@@ -55,9 +76,10 @@ def create_workspace(
 
 
 def pin_to_paper(params: dict[str, Any]) -> None:
-    """The published method: every label is judged, the last round goes on, and there is one loss."""
-    params["refinement"].update(relabel_precise=True, encoder="last")
-    params["speech_llm"].update(warm_start=None, alignment_weight=0)
+    """Whatever the published method says, in place of a profile's own choices."""
+    published = YAML().load(PROFILES / "paper.yaml")
+    for section, keys in _PINNED_BY_THE_PAPER.items():
+        params[section].update({key: published[section][key] for key in keys})
 
 
 def _complete(data: dict[str, Any]) -> dict[str, Any]:

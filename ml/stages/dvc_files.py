@@ -45,7 +45,8 @@ def prepare(workspace: Workspace) -> Settings:
 def dvc_yaml(workspace: Workspace, settings: Settings) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.width = 4096
-    stages = {name: _describe(stage, workspace, settings) for name, stage in stage_table(settings).items()}
+    versioned = (stage for stage in stage_table(settings).values() if stage.versioned)
+    stages = {stage.name: _describe(stage, workspace, settings) for stage in versioned}
     yaml.dump({"stages": stages}, text)
     return _HEADER + text.getvalue()
 
@@ -61,7 +62,7 @@ def _describe(stage: Stage, workspace: Workspace, settings: Settings) -> dict[st
             *(path.replace("${", r"\${") for path in sources),  # DVC would fill it in
             *(f"{library.as_posix()}/{path}" for path in stage.all_code),
         ],
-        "params": list(stage.settings),
+        "params": list(filter(settings.states, stage.settings)),  # DVC needs each to be in the file
         "outs": [f"{ARTIFACTS}/{stage.name}", *(f"reports/{name}" for name in stage.published)],
     }
     return {key: value for key, value in entry.items() if value}

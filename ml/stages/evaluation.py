@@ -1,48 +1,50 @@
-"""The stage that scores everything. It alone reads the true labels of weak clips."""
+"""The stage that scores everything."""
 
 import dataclasses
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ml.audio.recorded import RecordedSpeech
 from ml.evaluation.cer import score
 from ml.evaluation.errors import error_profile
 from ml.files import read_json, write_json
+from ml.models.kinds import load_model
 from ml.models.transcriber import transcribe
 from ml.reports.page import write_page
-from ml.speech_llm.recogniser import SpeechLlm
 from ml.stages.keyed import lookup, write_table
-from ml.stages.pool import Split
+from ml.stages.pool import GIVEN_TRANSCRIPTS, Split, sets_of_test
 from ml.stages.running import Figures, Run, read_figures
-from ml.stages.settings import SYSTEMS
-from ml.stages.table import labels_of_round
+from ml.stages.settings import SPEECH_LLMS
+from ml.stages.table import baseline_folders, labels_of_round, systems
 
 FORMAT_VERSION = 1
-_SPEECH_LLMS = ("aligned", "lora", "compressed")
+_TIMED_SECONDS = 60.0
+_NO_SWEEP: dict[str, Any] = {"sweep": [], "chosen_theta": None, "compression": None}
 
 Heard = dict[str, Sequence[str | None]]
 """The name of a dev or test set → a system's transcripts."""
 
 
 def evaluate(run: Run) -> Figures:
-    test = Split.of(run, "test")
-    names = pc.unique(test.clips["corpus"]).to_pylist()
-    sets = {"dev": Split.of(run, "dev"), **{name: test.where(pc.field("corpus") == name) for name in names}}
-    baselines = {
-        name: f"baseline_models/{place}" for place, name in enumerate(sorted(run.settings.baselines))
-    }
+    sets = {"dev": Split.of(run, "dev"), **sets_of_test(run)}
+    baselines = {name: f"baseline_models/{folder}" for name, folder in baseline_folders(run.settings).items()}
     heard: dict[str, Heard] = {}
-    loops = {}
-    for system, asset in (baselines | SYSTEMS).items():
-        if system in _SPEECH_LLMS:
+    loops, compute = {}, {}
+    for system, asset in (baselines | systems(run.settings)).items():
+        if system in SPEECH_LLMS:
             heard[system], loops[system] = _hear_counting_loops(sets, run.input(asset))
         else:
             heard[system] = _hear(sets, run.input(asset))
+        if not (run.input(asset) / GIVEN_TRANSCRIPTS).exists():
+            compute[system] = _seconds_for_an_hour(sets["dev"], run.input(asset))
 
+    sweep = read_json(run.input("theta_sweep_report/sweep.json")) if run.settings.llm else _NO_SWEEP
     corpora = read_json(run.input("raw_corpora/corpora.json"))
     scores = {system: _scores(sets, texts) for system, texts in heard.items()}
     summary = {
@@ -56,7 +58,10 @@ def evaluate(run: Run) -> Figures:
         "scores": scores,
         "baselines": list(baselines),
         "loops": loops,
-        **read_json(run.input("theta_sweep_report/sweep.json")),
+        "final_system": [*systems(run.settings)][-1],
+        "compute": compute,
+        "refinement_findings": read_json(run.input("refinement_report/refinement.json"))["findings"],
+        **sweep,
         "corpora": corpora["corpora"],
         "strictest_licence": corpora["strictest_licence"],
     }
@@ -77,8 +82,20 @@ def _hear(sets: dict[str, Split], model: Path) -> Heard:
 
 
 def _hear_counting_loops(sets: dict[str, Split], folder: Path) -> tuple[Heard, int]:
+    from ml.speech_llm.recogniser import SpeechLlm  # imports transformers
+
     model = SpeechLlm.load(folder)
     return {name: transcribe(model, split.speech()) for name, split in sets.items()}, model.loops
+
+
+def _seconds_for_an_hour(dev: Split, folder: Path) -> float:
+    """Of work, from audio files to text, with the model loaded and warm."""
+    model, speech = load_model(folder), RecordedSpeech.of(dev.clips)
+    sample = speech.take(np.arange(np.searchsorted(speech.seconds.cumsum()[:-1], _TIMED_SECONDS) + 1))
+    transcribe(model, sample.take(np.arange(1)))
+    start = time.perf_counter()
+    transcribe(model, sample)
+    return (time.perf_counter() - start) * 3600 / float(sample.seconds.sum())
 
 
 def _rates(sets: dict[str, Split], heard: Heard) -> dict[str, float]:

@@ -45,6 +45,9 @@ class Split:
     def where(self, rows: pc.Expression | pa.ChunkedArray) -> "Split":
         return Split(self.run, self.folder, self.clips.filter(rows))
 
+    def take(self, rows: np.ndarray) -> "Split":
+        return Split(self.run, self.folder, self.clips.take(rows))
+
     def given_labels(self) -> pa.Table:
         return pq.read_table(self.folder / "labels.parquet")
 
@@ -85,6 +88,13 @@ class Split:
         numbered = self.clips.append_column("row", pa.array(np.arange(len(self.clips))))
         values, places = map_clips(numbered, hear, cache, "transcripts")
         return values.take(places)
+
+
+def sets_of_test(run: Run) -> dict[str, Split]:
+    test = Split.of(run, "test")
+    return {
+        name: test.where(pc.field("corpus") == name) for name in pc.unique(test.clips["corpus"]).to_pylist()
+    }
 
 
 def filterbank_cache(workspace: Workspace) -> Path:

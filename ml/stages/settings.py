@@ -17,6 +17,7 @@ from ruamel.yaml import YAML, YAMLError
 from ml.corpora.demo.settings import DemoSettings
 from ml.corpora.settings import CorpusSource, DataSettings
 from ml.errors import UserError
+from ml.refinement.settings import RefinementSettings
 from ml.settings import Section
 from ml.speech_llm.settings import AdapterShape, LlamaShape, LlmMemory, LoraShape
 from ml.training.settings import TrainingSettings
@@ -24,14 +25,8 @@ from ml.zipformer.heads import CTC_ONLY, Heads
 from ml.zipformer.shape import ZipformerShape
 
 FORMAT_VERSION = 1
-MAX_ROUNDS = 20
-SYSTEMS = {
-    "anchor": "anchor_model",
-    "zipformer": "best_zipformer",
-    "aligned": "aligned_adapter",
-    "lora": "lora_model",
-    "compressed": "compressed_model",
-}
+SPEECH_LLMS = {"aligned": "aligned_adapter", "lora": "lora_model", "compressed": "compressed_model"}
+SYSTEMS = {"anchor": "anchor_model", "zipformer": "best_zipformer", **SPEECH_LLMS}
 """Each system of the report, and its asset."""
 
 
@@ -81,14 +76,6 @@ class Transcripts(Section):
 Baseline = Annotated[PretrainedRecogniser | Transcripts, Field(discriminator="kind")]
 
 
-class RefinementSettings(Section):
-    rounds: int = Field(ge=1, le=MAX_ROUNDS)
-    threshold: PositiveFloat
-    relabel_precise: bool
-    training: TrainingSettings
-    encoder: Literal["best", "last"]
-
-
 class PretrainedLlm(Pretrained):
     kind: Literal["pretrained"]
     memory: LlmMemory = LlmMemory()
@@ -101,6 +88,9 @@ class TinyLlama(Section):
     training: TrainingSettings
 
 
+Llm = Annotated[PretrainedLlm | TinyLlama, Field(discriminator="kind")]
+
+
 class SpeechLlmSettings(Section):
     instruction: str
     adapter: AdapterShape
@@ -111,10 +101,26 @@ class SpeechLlmSettings(Section):
     stage2: TrainingSettings
 
 
+Mode = Literal["scratch", "fine_tuning", "inference"]
+
+
 class CompressionSettings(Section):
+    """Where a key is left out, the paper's way applies."""
+
+    strategy: Literal["tokens", "merge", "cosine", "convolution"] = "cosine"
+    mode: Mode = "fine_tuning"
+    # The candidates: θ as it is given, and the θ that keeps each share of dev's frames.
+    thetas: list[Annotated[float, Field(ge=-1, le=1)]] = Field(default_factory=list)
     frame_shares: list[Annotated[float, Field(gt=0, lt=1)]]
+    draft: bool = False
     hours: PositiveFloat  # of training clips for each candidate's projector
     training: TrainingSettings
+
+    @model_validator(mode="after")
+    def _a_convolution_is_trained(self) -> "CompressionSettings":
+        if self.strategy == "convolution" and self.mode != "scratch":
+            raise ValueError("the convolution is trained with the adapter: set mode to scratch")
+        return self
 
 
 class Settings(Section):
@@ -129,9 +135,10 @@ class Settings(Section):
     zipformer: ScratchZipformer | IcefallZipformer = Field(discriminator="kind")
     anchor: ScratchZipformer | TunedWhisper | PretrainedRecogniser | Transcripts = Field(discriminator="kind")
     refinement: RefinementSettings
-    llm: PretrainedLlm | TinyLlama = Field(discriminator="kind")
+    llm: Llm | None  # without one, the Zipformer is the final model
     speech_llm: SpeechLlmSettings
     compression: CompressionSettings
+    study_backbones: dict[str, Llm] = Field(default_factory=dict)  # by default, `llm`
     baselines: dict[str, Baseline]
 
     @model_validator(mode="after")
@@ -145,6 +152,14 @@ class Settings(Section):
         ):
             raise ValueError("the anchor trains on precise clips, and data.precise names none")
         return self
+
+    def states(self, key: str) -> bool:
+        """Whether the file has a dotted key, which is otherwise at its default."""
+        section = self.model_dump(exclude_unset=True)
+        *parents, last = key.split(".")
+        for parent in parents:
+            section = section[parent]
+        return last in section
 
     def values_of(self, keys: tuple[str, ...]) -> dict[str, Any]:
         """The settings under some dotted keys."""

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import torch
 
 from ml.audio.speech import Examples
+from ml.compression.strategies import Compression
 from ml.errors import UserError
 from ml.evaluation.cer import score
 from ml.files import write_json
@@ -19,14 +20,18 @@ from ml.speech_llm.training import align_adapter, tune_with_lora, warm_start
 from ml.stages.locating import locate
 from ml.stages.pool import Split
 from ml.stages.running import Figures, Run
-from ml.stages.settings import PretrainedLlm
+from ml.stages.settings import Llm, PretrainedLlm
 from ml.text.normalise import training_text
 from ml.training.loop import Trainer
 from ml.zipformer.recogniser import ZipformerRecogniser
 
 
 def make_base_llm(run: Run) -> Figures:
-    llm, out = run.settings.llm, run.out / "llm"
+    assert run.settings.llm
+    return prepare_llm(run, run.settings.llm, run.out / "llm")
+
+
+def prepare_llm(run: Run, llm: Llm, out: Path) -> Figures:
     if isinstance(llm, PretrainedLlm):
         pin_llm(llm, run.workspace.root, out)
         return {}
@@ -40,7 +45,7 @@ def make_base_llm(run: Run) -> Figures:
     if not sentences:
         raise UserError(f"llm.text, {llm.text}, is empty. Give it a sentence on each line.")
     train_tiny_llama(
-        sentences, llm.shape, run.settings.speech_llm.instruction, llm.training, _trainer(run), out
+        sentences, llm.shape, run.settings.speech_llm.instruction, llm.training, trainer_of(run), out
     )
     return {"sentences": len(sentences)}
 
@@ -54,29 +59,43 @@ def pin_llm(llm: PretrainedLlm, root: Path, out: Path) -> None:
 
 
 def train_stage1(run: Run) -> Figures:
-    settings, examples = run.settings.speech_llm, _examples(run)
     zipformer = ZipformerRecogniser.load(run.input("best_zipformer"))
-    torch.manual_seed(run.settings.seed)
-    model = SpeechLlm.untrained(zipformer, run.input("base_llm/llm"), settings.adapter, settings.instruction)
-    if settings.warm_start:
-        warm_start(model, examples, settings.warm_start, _trainer(run))
-    align_adapter(model, examples, settings.stage1, _trainer(run), settings.alignment_weight)
-    return _save_and_score(run, model)
+    return _save_and_score(run, aligned(run, zipformer, run.input("base_llm/llm")))
 
 
 def train_stage2(run: Run) -> Figures:
-    settings, model = run.settings.speech_llm, SpeechLlm.load(run.input("aligned_adapter"))
-    tune_with_lora(
-        model, settings.lora, _examples(run), settings.stage2, _trainer(run), settings.alignment_weight
+    return _save_and_score(run, with_lora(run, SpeechLlm.load(run.input("aligned_adapter"))))
+
+
+def aligned(
+    run: Run, zipformer: ZipformerRecogniser, llm: Path, compression: Compression | None = None
+) -> SpeechLlm:
+    """A new model, after stage 1."""
+    settings, examples = run.settings.speech_llm, refined_examples(run)
+    torch.manual_seed(run.settings.seed)
+    model = SpeechLlm.untrained(
+        zipformer, llm, settings.adapter, settings.instruction, compression=compression
     )
-    return _save_and_score(run, model)
+    if settings.warm_start:
+        warm_start(model, examples, settings.warm_start, trainer_of(run))
+    align_adapter(model, examples, settings.stage1, trainer_of(run), settings.alignment_weight)
+    return model
 
 
-def _trainer(run: Run) -> Trainer:
+def with_lora(run: Run, model: SpeechLlm) -> SpeechLlm:
+    """The same model, after stage 2."""
+    settings, examples = run.settings.speech_llm, refined_examples(run)
+    tune_with_lora(
+        model, settings.lora, examples, settings.stage2, trainer_of(run), settings.alignment_weight
+    )
+    return model
+
+
+def trainer_of(run: Run) -> Trainer:
     return Trainer(run.settings.seed, run.log_curve)
 
 
-def _examples(run: Run) -> Examples:
+def refined_examples(run: Run) -> Examples:
     return Split.of(run, "train").examples(pq.read_table(run.input("best_zipformer/labels.parquet")))
 
 

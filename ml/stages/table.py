@@ -3,7 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ml.stages.settings import SYSTEMS, Pretrained, PretrainedRecogniser, Settings, TinyLlama, Transcripts
+from ml.stages.settings import (
+    SPEECH_LLMS,
+    SYSTEMS,
+    Pretrained,
+    PretrainedRecogniser,
+    Settings,
+    TinyLlama,
+    Transcripts,
+)
 
 TRAIN_CLIPS, TRAIN_LABELS = "raw_corpora/train/clips.parquet", "raw_corpora/train/labels.parquet"
 DEV = "raw_corpora/dev"
@@ -18,9 +26,12 @@ _LISTENING = (
     "training",
     "zipformer",
 )
-_ZIPFORMER = (*_LISTENING, "stages/starting.py", "evaluation")
-_ANCHOR = (*_LISTENING, "stages/starting.py", "whisper", "speech_llm", "compression/cosine.py")
-_SPEECH_LLM = (*_LISTENING, "speech_llm", "compression", "evaluation")
+_GUARDS = ("stages/checks.py", "refinement/guards.py", "refinement/settings.py", "evaluation")
+_ZIPFORMER = (*_LISTENING, *_GUARDS, "stages/starting.py")
+_ANCHOR = (*_LISTENING, "stages/starting.py", "evaluation", "whisper")
+_SPEECH_LLM = (*_LISTENING, "speech_llm", "compression/frames.py", "compression/strategies.py", "evaluation")
+_SWEEP = (*_SPEECH_LLM, "stages/speech_llm.py", "stages/modes.py", "compression", "reports/plots.py")
+_JUDGING = ("strategy", "threshold", "lazy_anchor", "relabel_precise", "read_numbers", "guards")
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,10 @@ class Stage:
     sources: tuple[str, ...] = ()
     # Files of its output that are copied to `reports`.
     published: tuple[str, ...] = ()
+    # The name of each check that it writes, and what that holds.
+    checks: dict[str, str] = field(default_factory=dict)
+    # Otherwise DVC never sees it, and it runs whenever it is asked for.
+    versioned: bool = True
 
     @property
     def upstream(self) -> list[str]:
@@ -53,13 +68,32 @@ class Stage:
 
 def stage_table(settings: Settings) -> dict[str, Stage]:
     """The stages by name, each after those that it reads."""
-    groups = (_corpora, _anchor, _refinement, _speech_llm, _compression, _evaluation)
+    with_llm = (_speech_llm, _compression) if settings.llm else ()
+    groups = (_corpora, _anchor, _refinement, _evidence, *with_llm, _evaluation)
     return {stage.name: stage for group in groups for stage in group(settings)}
+
+
+def systems(settings: Settings) -> dict[str, str]:
+    """The run's own systems and their assets. The last is the one that is registered."""
+    return {name: asset for name, asset in SYSTEMS.items() if settings.llm or name not in SPEECH_LLMS}
+
+
+def final_model(settings: Settings) -> str:
+    return [*systems(settings).values()][-1]
+
+
+def baseline_folders(settings: Settings) -> dict[str, str]:
+    """By its place among the sorted names, since a name may hold any character."""
+    return {name: str(place) for place, name in enumerate(sorted(settings.baselines))}
 
 
 def labels_of_round(number: int) -> str:
     """The labels that `zipformer_iter<number>` trains on."""
     return f"refined_labels_iter{number}/labels.parquet" if number else TRAIN_LABELS
+
+
+def decisions_of_round(number: int) -> str:
+    return f"refined_labels_iter{number}/decisions.parquet"
 
 
 def _corpora(settings: Settings) -> Iterator[Stage]:
@@ -99,10 +133,10 @@ def _anchor(settings: Settings) -> Iterator[Stage]:
     yield Stage(
         "anchor_transcripts",
         "anchor",
-        "The anchor's text for each clip that is refined.",
+        "The anchor's text for each clip that is refined. If it is lazy, for those that have no label.",
         "anchor:transcribe_pool",
-        inputs=("anchor_model", TRAIN_CLIPS),
-        settings=("refinement.relabel_precise",),
+        inputs=("anchor_model", TRAIN_CLIPS, TRAIN_LABELS, DEV),
+        settings=("refinement.strategy", "refinement.lazy_anchor", "refinement.relabel_precise"),
         code=_ANCHOR,
     )
 
@@ -118,28 +152,21 @@ def _refinement(settings: Settings) -> Iterator[Stage]:
         code=_ZIPFORMER,
         sources=_sources([settings.zipformer]),
     )
+    corrections = settings.refinement.corrections
+    yield Stage(
+        "review",
+        "refinement",
+        "A reviewer's corrections and equivalent spellings, if there are any.",
+        "review:read_review",
+        inputs=(TRAIN_CLIPS,),
+        settings=("refinement.corrections", "refinement.spellings"),
+        code=("stages/keyed.py", "corpora", "audio", "text"),
+        sources=tuple(
+            filter(None, [corrections.path if corrections else None, settings.refinement.spellings])
+        ),
+    )
     for number in _rounds(settings)[1:]:
-        teacher, labels = f"zipformer_iter{number - 1}", f"refined_labels_iter{number}"
-        yield Stage(
-            labels,
-            "refinement",
-            f"The clips on which {teacher} agrees with the anchor, and their labels.",
-            "relabel:refine_labels",
-            inputs=(teacher, "anchor_transcripts", TRAIN_CLIPS, TRAIN_LABELS),
-            settings=("refinement.threshold",),
-            code=(*_LISTENING, "refinement"),
-            arguments={"iteration": number},
-        )
-        yield Stage(
-            f"zipformer_iter{number}",
-            "refinement",
-            f"{teacher}, trained on with {labels}.",
-            "zipformer:train_on_refined_labels",
-            inputs=(teacher, labels_of_round(number), TRAIN_CLIPS, DEV),
-            settings=("seed", "refinement.training"),
-            code=_ZIPFORMER,
-            arguments={"iteration": number},
-        )
+        yield from _round(number, settings)
     yield Stage(
         "best_zipformer",
         "refinement",
@@ -148,6 +175,66 @@ def _refinement(settings: Settings) -> Iterator[Stage]:
         inputs=(*_zipformers(settings), *map(labels_of_round, _rounds(settings))),
         settings=("refinement.encoder", "refinement.rounds"),
         code=_ZIPFORMER,
+    )
+
+
+def _round(number: int, settings: Settings) -> Iterator[Stage]:
+    teacher, labels = f"zipformer_iter{number - 1}", f"refined_labels_iter{number}"
+    yield Stage(
+        labels,
+        "refinement",
+        f"Each clip's label, kept, repaired or dropped with the help of {teacher}, and why.",
+        "relabel:refine_labels",
+        inputs=(
+            teacher,
+            "anchor_transcripts",
+            *(["anchor_model"] if settings.refinement.lazy_anchor else []),
+            "review",
+            TRAIN_CLIPS,
+            *map(labels_of_round, range(number)),
+            *([decisions_of_round(number - 1)] if number > 1 else []),
+        ),
+        settings=("language", *(f"refinement.{key}" for key in _JUDGING)),
+        code=(*_LISTENING, "stages/checks.py", "refinement", "evaluation", "whisper"),
+        arguments={"iteration": number},
+        checks={"keeps_enough": "The round keeps enough of the weak hours to train on."},
+    )
+    yield Stage(
+        f"zipformer_iter{number}",
+        "refinement",
+        f"{teacher}, trained on with {labels}.",
+        "zipformer:train_on_refined_labels",
+        inputs=(teacher, labels_of_round(number), f"{labels}/ended.json", TRAIN_CLIPS, DEV),
+        settings=("seed", "refinement.training", "refinement.splice", "refinement.guards"),
+        code=_ZIPFORMER,
+        arguments={"iteration": number},
+        checks={"no_worse_on_dev": "Dev CER is not significantly worse than before the round."},
+    )
+
+
+def _evidence(settings: Settings) -> Iterator[Stage]:
+    decisions = [decisions_of_round(number) for number in _rounds(settings)[1:]]
+    yield Stage(
+        "refinement_report",
+        "refinement",
+        "What each round did to each corpus and slice.",
+        "evidence:report_refinement",
+        inputs=("raw_corpora", *decisions, *_zipformers(settings), "best_zipformer"),
+        settings=("refinement.strategy", "refinement.threshold"),
+        code=(*_LISTENING, "stages/checks.py", "refinement", "evaluation", "reports"),
+        published=("refinement.html", "refinement.json"),
+        checks={"slices_are_kept": "No slice, such as Latin script or digits, keeps far less than the pool."},
+    )
+    yield Stage(
+        "listening_page",
+        "refinement",
+        "A sample of clips to listen to. It holds your audio, so neither DVC nor MLflow takes it.",
+        "listening:write_listening_page",
+        inputs=(TRAIN_CLIPS, *decisions),
+        settings=("seed",),
+        code=("audio", "text", "reports"),
+        published=("listen.html",),
+        versioned=False,
     )
 
 
@@ -187,23 +274,35 @@ def _speech_llm(settings: Settings) -> Iterator[Stage]:
 
 
 def _compression(settings: Settings) -> Iterator[Stage]:
+    anew = settings.compression.mode == "scratch"
     yield Stage(
         "theta_sweep_report",
         "compression",
-        "Frames kept, CER and speed-up on dev at each θ, and the choice.",
+        "Frames kept, CER, speed-up and memory on dev at each θ, and the choice.",
         "compression:sweep",
         inputs=("lora_model", "best_zipformer/labels.parquet", TRAIN_CLIPS, DEV),
-        settings=("seed", "compression"),
-        code=(*_SPEECH_LLM, "reports/plots.py"),
+        settings=("seed", "compression", *(["speech_llm"] if anew else [])),
+        code=_SWEEP,
     )
     yield Stage(
         "compressed_model",
         "compression",
-        "The LoRA model at the chosen θ, with that θ's projector.",
+        "The model that was trained for the chosen θ.",
         "compression:compress",
-        inputs=("lora_model", "theta_sweep_report/chosen"),
+        inputs=("theta_sweep_report/chosen",),
         settings=(),
-        code=(*_SPEECH_LLM, "reports/plots.py"),
+        code=_SWEEP,
+    )
+    yield Stage(
+        "compression_study",
+        "compression",
+        "Every mode of compression, on every backbone and test set. Only its own job makes it.",
+        "study:study_compression",
+        inputs=("best_zipformer", "raw_corpora", *(["demo_corpus"] if settings.demo else [])),
+        settings=("seed", "llm", "study_backbones", "speech_llm", "compression"),
+        code=(*_SWEEP, "reports"),
+        published=("compression_study.html", "compression_study.json"),
+        versioned=False,
     )
 
 
@@ -219,13 +318,14 @@ def _evaluation(settings: Settings) -> Iterator[Stage]:
         sources=_sources(settings.baselines.values()),
     )
     labels = [f"refined_labels_iter{number}" for number in _rounds(settings)[1:]]
-    models = (*_zipformers(settings), *SYSTEMS.values(), "baseline_models")
+    models = (*_zipformers(settings), *systems(settings).values(), "baseline_models")
+    reports = ("refinement_report", *(["theta_sweep_report"] if settings.llm else []))
     yield Stage(
         "evaluation_report",
         "evaluation",
         "Every round, system and baseline, scored on dev and each test set.",
         "evaluation:evaluate",
-        inputs=("raw_corpora", *labels, *models, "theta_sweep_report"),
+        inputs=("raw_corpora", *labels, *models, *reports),
         settings=("baselines",),
         code=(*_SPEECH_LLM, "whisper", "reports"),
         published=("index.html", "summary.json"),

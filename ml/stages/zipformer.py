@@ -7,47 +7,83 @@ import pyarrow.parquet as pq
 from ml.audio.speech import Examples
 from ml.evaluation.cer import score
 from ml.models.transcriber import transcribe
+from ml.refinement.guards import Check, no_worse_on_dev
+from ml.stages.checks import read_ending, write_checks, write_ending
 from ml.stages.pool import Split
 from ml.stages.running import Figures, Run, read_figures
 from ml.stages.starting import starting_zipformer
 from ml.stages.table import labels_of_round
 from ml.training.loop import Trainer
-from ml.training.settings import TrainingSettings
 from ml.zipformer.recogniser import ZipformerRecogniser
+from ml.zipformer.splicing import spliced
 
 
 def train_on_given_labels(run: Run) -> Figures:
-    settings, examples = run.settings.zipformer, _examples(run, 0)
+    settings, examples, dev = run.settings.zipformer, _examples(run, 0), Split.of(run, "dev")
     zipformer = starting_zipformer(settings, examples.texts, run.settings.seed, run.workspace.root)
-    return _train(run, zipformer, examples, settings.training, 0)
+    zipformer.train(examples, settings.training, Trainer(run.settings.seed, run.log_curve))
+    zipformer.save(run.out)
+    write_ending(run.out, None)
+    return _figures(0, dev, transcribe(zipformer, dev.speech()), examples)
 
 
 def train_on_refined_labels(run: Run, iteration: int) -> Figures:
-    zipformer = ZipformerRecogniser.load(run.input(f"zipformer_iter{iteration - 1}"))
-    return _train(run, zipformer, _examples(run, iteration), run.settings.refinement.training, iteration)
+    """A round that fails a guard, or follows one that did, hands on the last good Zipformer."""
+    settings, teacher = run.settings.refinement, run.input(f"zipformer_iter{iteration - 1}")
+    if cause := read_ending(run.input(f"refined_labels_iter{iteration}")):
+        write_checks(run.out, no_worse_on_dev=Check(True, f"Nothing was trained. {cause}"))
+        return _pass_through(run, iteration, cause)
+
+    zipformer, dev, seed = (
+        ZipformerRecogniser.load(teacher),
+        Split.of(run, "dev"),
+        run.settings.seed + iteration,
+    )
+    before, examples = transcribe(zipformer, dev.speech()), _examples(run, iteration)
+    varied = spliced(examples, zipformer, settings.splice, seed)
+    zipformer.train(varied, settings.training, Trainer(seed, run.log_curve))
+    after = transcribe(zipformer, dev.speech())
+
+    figures = _figures(iteration, dev, after, examples)
+    check = no_worse_on_dev(
+        dev.references(), after, before, dev.clips["recording"].to_pylist(), settings.guards
+    )
+    write_checks(run.out, no_worse_on_dev=check)
+    if not check.passed and settings.guards.end_refinement:
+        cause = f"Round {iteration} ended refinement. {check.finding}"
+        return _pass_through(run, iteration, cause) | {"rejected_dev_cer": figures["dev_cer"]}
+    zipformer.save(run.out)
+    write_ending(run.out, None)
+    return figures
 
 
 def choose_round(run: Run) -> Figures:
     """Of rounds that tie on dev, the latest."""
-    latest_first = range(run.settings.refinement.rounds, -1, -1)
-    cer = {number: read_figures(run.input(f"zipformer_iter{number}"))["dev_cer"] for number in latest_first}
-    chosen = min(cer, key=cer.__getitem__) if run.settings.refinement.encoder == "best" else max(cer)
+    settings = run.settings.refinement
+    rounds = [read_figures(run.input(f"zipformer_iter{number}")) for number in range(settings.rounds, -1, -1)]
+    best = min(rounds, key=lambda figures: figures["dev_cer"]) if settings.encoder == "best" else rounds[0]
+    chosen = int(best["iteration"])
     ZipformerRecogniser.load(run.input(f"zipformer_iter{chosen}")).save(run.out)
     shutil.copyfile(run.input(labels_of_round(chosen)), run.out / "labels.parquet")
-    return {"iteration": chosen, "dev_cer": cer[chosen]}
+    return {"iteration": chosen, "dev_cer": best["dev_cer"]}
 
 
 def _examples(run: Run, iteration: int) -> Examples:
     return Split.of(run, "train").examples(pq.read_table(run.input(labels_of_round(iteration))))
 
 
-def _train(
-    run: Run, zipformer: ZipformerRecogniser, examples: Examples, settings: TrainingSettings, iteration: int
-) -> Figures:
-    zipformer.train(examples, settings, Trainer(run.settings.seed + iteration, run.log_curve))
-    zipformer.save(run.out)
-    dev = Split.of(run, "dev")
+def _pass_through(run: Run, iteration: int, cause: str) -> Figures:
+    teacher = run.input(f"zipformer_iter{iteration - 1}")
+    ZipformerRecogniser.load(teacher).save(run.out)
+    write_ending(run.out, cause)
+    figures = read_figures(teacher)
+    return {"iteration": figures["iteration"], "dev_cer": figures["dev_cer"]}
+
+
+def _figures(iteration: int, dev: Split, heard: list[str], examples: Examples) -> Figures:
+    """`iteration` is the round that trained these weights."""
     return {
-        "dev_cer": score(dev.references(), transcribe(zipformer, dev.speech())).cer,
+        "iteration": iteration,
+        "dev_cer": score(dev.references(), heard).cer,
         "training_hours": float(examples.speech.seconds.sum()) / 3600,
     }

@@ -9,7 +9,7 @@ from ml.text.normalise import scoring_words
 _THAI = "[\u0e01-\u0e4e]"
 _THAI_RUN = re.compile(f"({_THAI}+)")
 _GAP_IN_THAI = re.compile(f"(?<={_THAI}) (?={_THAI})")
-_NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.(\d+))?")
+NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.(\d+))?")
 _LONGEST_QUANTITY = 12  # digits; a longer run is an identifier, such as a citizen's number
 
 
@@ -21,7 +21,7 @@ def words(text: str) -> list[str]:
 
 def spell_numbers(text: str) -> str:
     """Writes digits as Thai words. A number with a leading zero is read digit by digit."""
-    return _NUMBER.sub(_spoken, text)
+    return NUMBER.sub(lambda number: number_readings(number)[0], text)
 
 
 def split_words(run: str) -> list[str]:
@@ -29,12 +29,14 @@ def split_words(run: str) -> list[str]:
     return _pythainlp().word_tokenize(run, engine="newmm") if _THAI_RUN.match(run) else [run]
 
 
-def _spoken(number: re.Match[str]) -> str:
+def number_readings(number: re.Match[str]) -> list[str]:
+    """A match of `NUMBER` in Thai words: as a quantity where it can be one, then digit by digit."""
     whole, fraction = number[1].replace(",", ""), number[2]
     say = _pythainlp().util.num_to_thaiword
+    ending = "จุด" + "".join(say(int(digit)) for digit in fraction) if fraction else ""
+    by_digit = "".join(say(int(digit)) for digit in whole) + ending
     is_quantity = int(whole[0]) != 0 and len(whole) <= _LONGEST_QUANTITY
-    spoken = say(int(whole)) if is_quantity else "".join(say(int(digit)) for digit in whole)
-    return spoken + "จุด" + "".join(say(int(digit)) for digit in fraction) if fraction else spoken
+    return [say(int(whole)) + ending, by_digit] if is_quantity else [by_digit]
 
 
 def _pythainlp() -> ModuleType:

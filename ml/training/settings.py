@@ -11,7 +11,7 @@ class TrainingSettings:
     # A batch holds at most this much audio, padding included.
     batch_seconds: float
     # Masks and stretches the filterbanks anew in each epoch.
-    augment: bool = True
+    augment: bool | Literal["strong"] = True
     # Each update sums the gradients of this many batches.
     accumulate: int = 1
     # `eden` is icefall's, for fine-tuning its checkpoints at its own learning rates.

@@ -43,7 +43,7 @@ def tune_whisper(
         batch = examples.take(indices)
         mels = log_mels(extractor, batch.speech)
         if settings.augment:
-            mels = torch.stack([mask_spans(clip.T).T for clip in mels])
+            mels = torch.stack([mask_spans(clip.T, settings.augment).T for clip in mels])
         labels = pad_sequence([_label(text, line) for line in batch.texts], True, _IGNORED)
         with autocast(number_type("auto")):
             loss: Tensor = model(mels.to(model.device), labels=labels.to(model.device), use_cache=False).loss

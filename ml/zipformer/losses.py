@@ -30,10 +30,19 @@ def training_loss(model: Zipformer, frames: Padded, targets: Sequence[Sequence[i
 def transducer_losses(
     model: Zipformer, frames: Padded, targets: Sequence[Sequence[int]]
 ) -> tuple[Tensor, Tensor]:
-    """The summed losses of the simple joiner, over all paths, and of the real one, over a band of them.
+    """The summed losses of both joiners. A label that no search could write adds nothing."""
+    simple, pruned = transducer_log_likelihoods(model, frames, targets)
+    counted = ~simple.isneginf()
+    return -simple[counted].sum(), -pruned[counted].sum()
+
+
+def transducer_log_likelihoods(
+    model: Zipformer, frames: Padded, targets: Sequence[Sequence[int]]
+) -> tuple[Tensor, Tensor]:
+    """(batch,) twice: by the simple joiner, over all paths, and by the real one, over a band of them.
 
     No tensor is larger than (batch, time, prune_range, vocabulary) or (batch, time, pieces + 1).
-    A label with more pieces than frames, which no search could write, adds nothing.
+    A label with more pieces than frames has -inf.
     """
     device = frames.values.device
     fits = [len(target) <= length for target, length in zip(targets, frames.lengths.tolist(), strict=True)]
@@ -48,8 +57,11 @@ def transducer_losses(
     logits = model.joiner(model.joiner.encoder_proj(frames.values)[:, :, None], expected)
     pruned = Lattice(*_banded_arcs(logits, band, following), frames.lengths, nodes - 1)
 
-    counted = torch.tensor(fits, device=device)
-    return -simple.log_likelihood()[counted].sum(), -pruned.log_likelihood()[counted].sum()
+    possible = torch.tensor(fits, device=device)
+    return (
+        simple.log_likelihood().where(possible, -torch.inf),
+        pruned.log_likelihood().where(possible, -torch.inf),
+    )
 
 
 def _simple_arcs(heard: Tensor, expected: Tensor, following: Tensor) -> tuple[Tensor, Tensor]:

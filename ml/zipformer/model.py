@@ -16,7 +16,6 @@ from ml.zipformer.transducer import Decoder, Joiner
 
 FRAME_SECONDS = 0.04
 
-_DROPOUT = 0.1
 _BLANK_ODDS = 12
 _NEW_PIECE_HANDICAP = 2.0
 
@@ -27,11 +26,11 @@ class Zipformer(nn.Module):
     def __init__(self, shape: ZipformerShape, vocabulary_size: int, heads: Heads = CTC_ONLY) -> None:
         super().__init__()
         self.shape, self.heads = shape, heads
-        self.encoder_embed = FrontEnd(shape, _DROPOUT)
-        self.encoder = Encoder(shape, _DROPOUT)
+        self.encoder_embed = FrontEnd(shape, shape.dropout)
+        self.encoder = Encoder(shape, shape.dropout)
         if heads.ctc:
             classifier = _favour_blank(nn.Linear(shape.output_width, vocabulary_size))
-            self.ctc_output = nn.Sequential(nn.Dropout(_DROPOUT), classifier)
+            self.ctc_output = nn.Sequential(nn.Dropout(shape.dropout), classifier)
         if heads.transducer:
             self.decoder = Decoder(vocabulary_size, heads)
             self.joiner = Joiner(shape.output_width, vocabulary_size, heads)

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+from torch.nn import functional
 
-from ml.audio.augment import augment
+from ml.audio.augment import Augment, augment
 from ml.audio.speech import Examples, Speech
 from ml.errors import UserError
 from ml.models.device import Precision, autocast, best_device, number_type
@@ -23,14 +24,16 @@ from ml.text.pieces import Pieces, train_pieces
 from ml.training.loop import Trainer
 from ml.training.scaled_adam import ScaledAdam
 from ml.training.settings import TrainingSettings
-from ml.zipformer.ctc import BLANK
+from ml.zipformer.ctc import BLANK, ctc_log_likelihoods
 from ml.zipformer.heads import CTC_ONLY, Heads
 from ml.zipformer.hypothesis import Hypothesis, Token
-from ml.zipformer.losses import training_loss
+from ml.zipformer.losses import training_loss, transducer_log_likelihoods
 from ml.zipformer.model import FRAME_SECONDS, Zipformer
 from ml.zipformer.regularisers import regularised
 from ml.zipformer.search import Alignment, align
 from ml.zipformer.shape import ZipformerShape
+
+_TRAINING_LENGTH_STEP = 32
 
 
 @dataclass
@@ -88,22 +91,27 @@ class ZipformerRecogniser:
             self.model.add_pieces(len(missing))
         return missing
 
-    def encode(self, batch: Speech, augmented: bool = False) -> Padded:
+    def encode(self, batch: Speech, augmented: Augment = False) -> Padded:
         """(batch, time, width) float32 encoder frames at 25 Hz."""
-        features = [augment(clip) if augmented else clip for clip in batch.features()]
+        features = augment(batch.features(), augmented)
+        values, lengths = Padded.of(features).to(best_device())
+        if augmented:  # oneDNN compiles its convolutions anew for each length that it meets
+            values = functional.pad(values, (0, 0, 0, -values.shape[1] % _TRAINING_LENGTH_STEP))
         with self._autocast():
-            frames = self.model.encode(Padded.of(features).to(best_device()))
+            frames = self.model.encode(Padded(values, lengths))
         return Padded(frames.values.float(), frames.lengths)
 
-    def read(self, frames: Padded) -> list[str]:
-        """The greedy transcripts of encoder frames."""
-        return [hypothesis.text for hypothesis in self._hypotheses(self._align(frames))]
+    def align(self, frames: Padded, beam: int = 1) -> Alignment:
+        return align(self.model, frames, self.pieces.unknown, beam)
 
-    def heard_pieces(self, frames: Padded) -> Tensor:
-        """(batch, time): the piece that is heard in each encoder frame, or the blank."""
+    @torch.no_grad()
+    def log_likelihoods(self, frames: Tensor, texts: Sequence[str]) -> np.ndarray:
+        """Each text's forced-alignment score on one clip's frames, (time, width): its log-probability."""
+        targets = [self.pieces.encode(text) for text in texts]
         if self.model.heads.ctc:
-            return self.model.classify(frames).values.argmax(-1)
-        return self._align(frames).pieces
+            return ctc_log_likelihoods(self.model.ctc_output(frames), targets).cpu().numpy()
+        scores = transducer_log_likelihoods(self.model, Padded.of([frames] * len(texts)), targets)[1]
+        return scores.cpu().numpy()
 
     def spellings(self) -> list[str]:
         """Each piece as text."""
@@ -114,7 +122,7 @@ class ZipformerRecogniser:
         """Each clip's text and tokens: by greedy search, or by a transducer's modified beam search."""
         if beam < 1:
             raise UserError(f"A beam of {beam} holds nothing. Use 1 for greedy search, or more.")
-        return self._hypotheses(self._align(self.encode(batch), beam))
+        return self._hypotheses(self.align(self.encode(batch), beam))
 
     def transcribe_batch(self, batch: Speech) -> list[str]:
         return [hypothesis.text for hypothesis in self.search(batch, self.beam)]
@@ -137,9 +145,6 @@ class ZipformerRecogniser:
 
     def _autocast(self) -> torch.autocast:
         return autocast(number_type(self.precision) if best_device().type == "cuda" else torch.float32)
-
-    def _align(self, frames: Padded, beam: int = 1) -> Alignment:
-        return align(self.model, frames, self.pieces.unknown, beam)
 
     def _hypotheses(self, alignment: Alignment) -> list[Hypothesis]:
         hypotheses = []

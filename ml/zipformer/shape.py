@@ -20,6 +20,7 @@ class ZipformerShape:
     front_end_channels: tuple[int, int, int] = (8, 32, 128)
     # Removes each clip's mean filterbank. A model with few voices to learn from needs the help.
     centre_features: bool = False
+    dropout: float = 0.1
 
     def __post_init__(self) -> None:
         stacks = (self.downsampling, self.layers, self.width, self.feedforward, self.heads, self.kernel)
@@ -30,6 +31,8 @@ class ZipformerShape:
             raise ValueError("every size must be at least 1")
         if any(kernel % 2 == 0 for kernel in self.kernel) or self.position_width % 2:
             raise ValueError("kernels must be odd, and position_width even")
+        if not 0 <= self.dropout < 1:
+            raise ValueError("dropout must be from 0 to under 1")
 
     @property
     def output_width(self) -> int:

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 import torch
-
 from ml.compression.cosine import drop_similar_frames, neighbour_similarity, theta_for_share
+
 from ml.compression.sweep import Trial, choose, holds_accuracy, retention
 from ml.models.padding import Padded
 

@@ -22,9 +22,13 @@ SMALL = {
     "refinement.rounds": 2,
     "refinement.threshold": 0.9,  # models this small seldom come closer
     "refinement.training": BRIEF,
+    "refinement.guards": {"end_refinement": False},  # four dev clips are too few to judge by
     "llm.shape": {"width": 32, "layers": 1, "heads": 2},
     "llm.training": BRIEF,
     "speech_llm.stage2": BRIEF,
+    "compression.strategy": "cosine",
+    "compression.mode": "fine_tuning",
+    "compression.thetas": [],
     "compression.frame_shares": [0.6, 0.3],
 }
 

@@ -29,8 +29,11 @@ anchor:
 
 refinement:
   rounds: 3
-  threshold: 0.1
+  strategy: vote
+  threshold: 0.4
+  lazy_anchor: {first_share: 0.3, max_doubt: 0.02}
   relabel_precise: false
+  read_numbers: true
   training: {epochs: 16, learning_rate: 0.025, batch_seconds: 30}
   encoder: best
 
@@ -49,7 +52,11 @@ speech_llm:
   stage2: {epochs: 3, learning_rate: 0.0007, batch_seconds: 20}
 
 compression:
-  frame_shares: [0.75, 0.5, 0.25]
+  strategy: tokens
+  mode: scratch
+  thetas: [0]
+  frame_shares: []
+  draft: true
   hours: 0.25
   training: {epochs: 1, learning_rate: 0.0005, batch_seconds: 20}
 

@@ -17,8 +17,11 @@ anchor:
 
 refinement:
   rounds: 3
-  threshold: 0.1
+  strategy: vote
+  threshold: 0.4
+  lazy_anchor: {first_share: 0.3, max_doubt: 0.02}
   relabel_precise: false
+  read_numbers: true
   training: *fine_tuning
   encoder: best
 
@@ -37,7 +40,11 @@ speech_llm:
   stage2: {epochs: 1, learning_rate: 0.0001, batch_seconds: 120, accumulate: 2}
 
 compression:
-  frame_shares: [0.75, 0.5, 0.35, 0.25]
+  strategy: tokens
+  mode: scratch
+  thetas: [0]
+  frame_shares: []
+  draft: true
   hours: 20
   training: {epochs: 1, learning_rate: 0.0001, batch_seconds: 120}
 

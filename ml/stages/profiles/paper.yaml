@@ -30,9 +30,14 @@ anchor:
 
 refinement:
   rounds: 3
+  strategy: agreement
   threshold: 0.1
+  lazy_anchor: null
   relabel_precise: true
+  read_numbers: false
+  guards: {end_refinement: false}
   training: *fine_tuning
+  splice: 0
   encoder: last
 
 llm:
@@ -50,7 +55,11 @@ speech_llm:
   stage2: {epochs: 1, learning_rate: 0.0001, batch_seconds: 160, accumulate: 4}
 
 compression:
+  strategy: cosine
+  mode: fine_tuning
+  thetas: []
   frame_shares: [0.5, 0.35, 0.25]
+  draft: false
   hours: 100
   training: {epochs: 1, learning_rate: 0.0001, batch_seconds: 160}
 

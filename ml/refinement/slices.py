@@ -1,0 +1,81 @@
+"""Parts of the pool that refinement could wipe out unnoticed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ml.refinement.guards import Check
+
+SHORT_SECONDS = 2.0
+MIN_CLIPS = 20
+FAR_LESS = 0.5  # than the pool's share
+
+_PATTERNS = {"Latin script": r"\p{Latin}", "digits": r"\p{Nd}"}
+
+
+@dataclass(frozen=True)
+class Slicing:
+    """A way to cut clips: by what their text holds, their length, or a column's values."""
+
+    name: str
+    pattern: str | None = None
+    column: str | None = None
+
+    def of(self, clips: pa.Table, text: str) -> pa.ChunkedArray:
+        """Each clip's slice, or null. `text` names the column that a pattern is looked for in."""
+        if self.column:
+            return pc.binary_replace_slice(clips[self.column].cast(pa.large_string()), 0, 0, f"{self.name}: ")
+        if self.pattern:
+            inside = pc.match_substring_regex(clips[text], self.pattern)
+        else:
+            inside = pc.less(clips["duration"], SHORT_SECONDS)
+        return pc.if_else(inside, pa.scalar(self.name, pa.large_string()), None)
+
+
+def slicings(columns: dict[str, str]) -> Iterator[Slicing]:
+    """`columns` maps the user's name for each to its name in the table."""
+    yield from (Slicing(name, pattern=pattern) for name, pattern in _PATTERNS.items())
+    yield Slicing(f"under {SHORT_SECONDS:g} s")
+    yield from (Slicing(name, column=column) for name, column in columns.items())
+
+
+def kept_by_slice(clips: pa.Table, slicing: Slicing) -> pa.Table:
+    """`slice`, `clips`, `hours` and `kept_share`, from `duration`, `given` and `label`.
+
+    A clip whose new label has lost its Latin letters or its digits is lost to that slice.
+    """
+    before, after = slicing.of(clips, "given"), slicing.of(clips, "label")
+    kept = np.array(pc.and_(clips["label"].is_valid(), after.is_valid()))
+    hours = clips["duration"].to_numpy() / 3600
+    rows = pa.table({"slice": before, "hours": hours, "kept": hours * kept}).drop_null()
+    sums = rows.group_by("slice", use_threads=False).aggregate(
+        [("hours", "count"), ("hours", "sum"), ("kept", "sum")]
+    )
+    return pa.table(
+        {
+            "slice": sums["slice"],
+            "clips": sums["hours_count"],
+            "hours": sums["hours_sum"],
+            "kept_share": pc.divide(sums["kept_sum"], sums["hours_sum"]),
+        }
+    )
+
+
+def starved(slices: pa.Table, pool_share: float) -> pa.Table:
+    """Those that are large enough to tell, and keep far less than the pool. The worst come first."""
+    chosen = (pc.field("clips") >= MIN_CLIPS) & (pc.field("kept_share") < FAR_LESS * pool_share)
+    return slices.filter(chosen).sort_by("kept_share")
+
+
+def slices_are_kept(worst: list[dict], pool_share: float) -> Check:
+    if not worst:
+        return Check(True, f"No slice keeps under half of the pool's {pool_share:.0%}.")
+    shares = ", ".join(f"{one['slice']} keeps {one['kept_share']:.0%}" for one in worst[:5])
+    return Check(
+        False,
+        f"The pool keeps {pool_share:.0%} of its hours, but {shares}. Listen to such clips, "
+        "and list equivalent spellings in refinement.spellings.",
+    )

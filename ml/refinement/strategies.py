@@ -1,0 +1,55 @@
+"""Runs a strategy over a pool, and asks a lazy anchor where that helps most."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ml.corpora.rows import with_columns
+from ml.refinement.agreement import keep_agreeing
+from ml.refinement.hearing import VERDICTS, Hearing
+from ml.refinement.one_witness import keep_confident, keep_given, trust_anchor
+from ml.refinement.settings import RefinementSettings
+from ml.refinement.vote import vote
+
+STRATEGIES: dict[str, Callable[[Hearing, RefinementSettings], pa.Table]] = {
+    "vote": vote,
+    "agreement": keep_agreeing,
+    "confidence": keep_confident,
+    "anchor": trust_anchor,
+    "given": keep_given,
+}
+
+Ask = Callable[[np.ndarray], pa.ChunkedArray]
+"""Clips' numbers → the anchor's texts."""
+
+
+def judge(hearing: Hearing, settings: RefinementSettings, iteration: int, ask: Ask) -> pa.Table:
+    """Each clip's row of the hearing, with its verdict."""
+    judged = _with_verdicts(hearing, settings)
+    if not settings.lazy_anchor:
+        return judged
+    seconds = hearing.clips["duration"].to_numpy().sum() * settings.lazy_anchor.first_share
+    rows = _most_doubtful(judged, seconds / 2 ** (iteration - 1))
+    asked = hearing.clips.take(rows)
+    asked = with_columns(asked, anchor=ask(asked["clip"].to_numpy()).cast(asked["anchor"].type))
+    places = np.arange(len(judged))
+    places[rows] = len(judged) + np.arange(len(rows))
+    return pa.concat_tables([judged, _with_verdicts(replace(hearing, clips=asked), settings)]).take(places)
+
+
+def _with_verdicts(hearing: Hearing, settings: RefinementSettings) -> pa.Table:
+    strategy = STRATEGIES[settings.strategy]
+    found = pa.concat_tables(
+        [VERDICTS.empty_table(), *(strategy(some, settings) for some in hearing.batches())]
+    )
+    return with_columns(hearing.clips, **{name: found[name] for name in VERDICTS.names})
+
+
+def _most_doubtful(judged: pa.Table, seconds: float) -> np.ndarray:
+    """Of the clips that were dropped unheard by the anchor, as many as fit in `seconds`."""
+    rows = np.flatnonzero(pc.and_(judged["label"].is_null(), judged["anchor"].is_null()))
+    rows = rows[np.argsort(-judged["doubt"].to_numpy()[rows], kind="stable")]
+    return np.sort(rows[judged["duration"].to_numpy()[rows].cumsum() <= seconds])

@@ -1,0 +1,109 @@
+"""The default strategy: the given label, the Zipformer and the anchor repair one another."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from rapidfuzz.distance import Levenshtein
+
+from ml.corpora.rows import to_table
+from ml.refinement.agreement import distances
+from ml.refinement.hearing import VERDICTS, Hearing, Scorer, doubt
+from ml.refinement.repair import Text, Witness, repair, respelt
+from ml.refinement.settings import RefinementSettings
+from ml.text.normalise import scoring_text
+from ml.text.words import joined, keys
+
+# In nats. Subtitles leave words out far more often than they write one that merely sounds right.
+_GIVEN_CONTRADICTION, _GIVEN_ADDITION = 5.0, 2.0
+_UNRELATED_SHARE, _LEAST_UNRELATED_WORDS = 0.7, 2
+# An anchor's mistake is one of a few words that sound alike.
+_ANCHOR_CONFUSIONS = 10
+_UNKNOWN_ANCHOR_CER, _ANCHOR_CER_RANGE = 0.1, (0.01, 0.5)
+
+
+class Verdict(NamedTuple):
+    distance: float
+    doubt: float | None
+    label: str | None
+    reason: str
+
+
+def vote(hearing: Hearing, settings: RefinementSettings) -> pa.Table:
+    """A label stays if a second witness is closer to it than the threshold, or none is needed."""
+    clips = hearing.clips
+    confirmed = distances(clips["given"], clips["zipformer"], hearing.equivalents) == 0
+    unopposed = np.array(clips["anchor"].is_null()) | (
+        distances(clips["given"], clips["anchor"], hearing.equivalents) == 0
+    )
+    rows = clips.select(["given", "zipformer", "anchor"]).to_pylist()
+    found = [Verdict(0.0, None, row["given"], "the Zipformer confirms the given label") for row in rows]
+    disputed = np.flatnonzero(~(confirmed & unopposed))
+    for place, score in hearing.scorers(clips["clip"].to_numpy()[disputed]):
+        found[disputed[place]] = _settle(rows[disputed[place]], score, hearing, settings)
+    return to_table(found, VERDICTS)
+
+
+def _settle(texts: dict[str, str], score: Scorer, hearing: Hearing, settings: RefinementSettings) -> Verdict:
+    witnesses = _witnesses({name: text for name, text in texts.items() if text is not None}, hearing)
+    words, acoustic = repair(list(witnesses.values()), score)
+    spoken = "".join(keys(words))
+    edits = {name: Levenshtein.distance(spoken, "".join(keys(one.words))) for name, one in witnesses.items()}
+    distance = sorted([*edits.values(), math.inf])[1] / len(spoken) if spoken else math.inf
+    unsure = doubt(acoustic, len(spoken))
+
+    if not spoken:
+        return Verdict(distance, unsure, None, "nothing is said")
+    if "anchor" not in witnesses and settings.lazy_anchor:
+        if unsure >= settings.lazy_anchor.max_doubt:
+            return Verdict(distance, unsure, None, "the Zipformer is unsure, and the anchor was not asked")
+        reason = "the Zipformer is sure, and the anchor was not asked"
+    elif distance >= settings.threshold:
+        return Verdict(distance, unsure, None, "no second witness is close")
+    else:
+        reason = _backing([name for name, count in edits.items() if count == 0])
+    if edits.get("given") == 0:
+        return Verdict(distance, unsure, texts["given"], reason)
+    for name in ("zipformer", "given"):
+        words = respelt(words, witnesses[name].words) if name in witnesses else words
+    return Verdict(distance, unsure, joined(words), reason)
+
+
+def _witnesses(texts: dict[str, str], hearing: Hearing) -> dict[str, Witness]:
+    """The Zipformer objects to nothing: its say is the acoustic score."""
+    words = dict(zip(texts, map(tuple, hearing.equivalents.words(*texts.values())), strict=True))
+    witnesses = {}
+    if "given" in words:
+        unrelated = max(_LEAST_UNRELATED_WORDS, _UNRELATED_SHARE * len(words["given"]))
+        witnesses["given"] = Witness(
+            words["given"], _GIVEN_CONTRADICTION, _GIVEN_ADDITION, _GIVEN_CONTRADICTION * unrelated
+        )
+    witnesses["zipformer"] = Witness(words["zipformer"])
+    if "anchor" in words:
+        weight, plain = _anchor_weight(hearing.anchor_cer), _plain(words["anchor"])
+        for name in witnesses:  # or the score would count its style against it
+            plain = respelt(plain, words[name])
+        witnesses["anchor"] = Witness(plain, weight, weight)
+    return witnesses
+
+
+def _anchor_weight(cer: float | None) -> float:
+    """The log-odds that it writes the right word, and not one particular wrong one."""
+    error = float(np.clip(_UNKNOWN_ANCHOR_CER if cer is None else cer, *_ANCHOR_CER_RANGE))
+    return math.log(_ANCHOR_CONFUSIONS * (1 - error) / error)
+
+
+def _plain(words: Text) -> Text:
+    """Without the capitals and punctuation that Whisper adds."""
+    return tuple(
+        word._replace(written=" " * word.written.startswith(" ") + scoring_text(word.written))
+        for word in words
+    )
+
+
+def _backing(names: list[str]) -> str:
+    titles = {"given": "the given label", "zipformer": "the Zipformer", "anchor": "the anchor"}
+    if not names:
+        return "put together from several witnesses"
+    return " and ".join(titles[name] for name in names) + (" agree" if names[1:] else " wins the vote")

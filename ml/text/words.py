@@ -1,0 +1,80 @@
+"""Texts as words that can be compared across writers, and put together again."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ml.text.normalise import scoring_text, training_text
+from ml.text.thai_nlp import NUMBER, number_readings, split_words
+
+_LONGEST_FORM_WORDS = 24
+_THAI = re.compile("([\u0e01-\u0e4e]+)")
+
+
+class Word(NamedTuple):
+    written: str  # with the space before it, if there was one, and its punctuation
+    key: str  # the same for equivalent spellings
+
+
+def joined(words: Iterable[Word]) -> str:
+    return "".join(word.written for word in words).strip()
+
+
+def keys(words: Iterable[Word]) -> list[str]:
+    return [word.key for word in words]
+
+
+@dataclass(frozen=True)
+class Equivalents:
+    """Spellings that are no disagreement."""
+
+    # The scoring text of a spelling → that of the first spelling in its row.
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    thai_numbers: bool = False
+
+    def may_apply(self, *texts: str | None) -> bool:
+        return bool(self.spellings) or (self.thai_numbers and any(NUMBER.search(t or "") for t in texts))
+
+    def words(self, *texts: str) -> list[list[Word]]:
+        """The words of one clip's texts. A number in any of them makes its readings equal in all."""
+        forms: dict[str, str] = {}
+        if self.thai_numbers:
+            for number in NUMBER.finditer(" ".join(texts)):
+                readings = number_readings(number)
+                forms |= dict.fromkeys([scoring_text(number[0]), *readings], readings[0])
+        return [self._equated(_split(text), forms) for text in texts]
+
+    def _equated(self, words: Sequence[Word], numbers: Mapping[str, str]) -> list[Word]:
+        """Makes one word of each longest run that spells a known form."""
+        if not (numbers or self.spellings):
+            return list(words)
+        equated, start = [], 0
+        while start < len(words):
+            end, key, run = start + 1, words[start].key, ""
+            for stop, word in enumerate(words[start : start + _LONGEST_FORM_WORDS], start + 1):
+                run += word.key
+                if known := self.spellings.get(run) or numbers.get(run):
+                    end, key = stop, known
+            equated.append(Word("".join(word.written for word in words[start:end]), key))
+            start = end
+        return equated
+
+
+def _split(text: str) -> list[Word]:
+    """Punctuation goes with the word before it, or at the start with the first."""
+    words: list[Word] = []
+    leading = ""
+    for stretch in training_text(text).split():
+        parts = [part for run in _THAI.split(stretch) if run for part in split_words(run)]
+        for written in (f" {parts[0]}", *parts[1:]):
+            if key := scoring_text(written):
+                words.append(Word(leading + written, key))
+                leading = ""
+            elif words:
+                words[-1] = Word(words[-1].written + written, words[-1].key)
+            else:
+                leading += written
+    if words and _THAI.match(words[0].key):
+        words[0] = Word(words[0].written.lstrip(), words[0].key)  # Thai words follow one another unspaced
+    return words
