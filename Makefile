@@ -6,7 +6,7 @@ BIN := .venv/bin
 run: setup
 	$(BIN)/ethai run
 
-test: setup .peers/ready
+test: setup .peers/ready .peers/exports/ready
 	$(BIN)/pytest
 
 lint: setup
@@ -37,6 +37,14 @@ export ACTIVATION
 # The Zipformer authors' package, which the parity test compares with. It pins an older torch.
 .peers/ready: .venv/ready
 	$(BIN)/pip install --quiet --upgrade --no-deps --target .peers zipformer==0.1.3
+	touch $@
+
+# Lhotse and `datasets`, which must open our exports, with only what .venv lacks of their needs.
+# They stay out of .venv, where transformers and MLflow would notice them.
+.peers/exports/ready: .venv/ready
+	$(BIN)/pip install --quiet --upgrade --no-deps --no-compile --target .peers/exports \
+		lhotse==2.0.1 audioread==3.1.0 cytoolz==1.2.0 intervaltree==3.2.1 toolz==1.2.0 \
+		datasets==5.2.0 dill==0.4.1 multiprocess==0.70.19
 	touch $@
 
 pins:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from ml.exporting import LAYOUTS
+
 
 @click.group("export")
 def command() -> None:
@@ -12,17 +14,17 @@ def command() -> None:
 
 @command.command()
 @click.option("--iteration", type=click.IntRange(min=0), required=True, help="0 is the labels as they came.")
-@click.option("--force", is_flag=True, help="Replace OUT if it exists.")
-@click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
-def labels(iteration: int, force: bool, out: Path) -> None:
-    """Write a round's kept clips and their labels to OUT, as NeMo JSON lines."""
-    from ml.errors import UserError
+@click.option("--layout", type=click.Choice(LAYOUTS), default="nemo", show_default=True)
+@click.option("--pcm16", is_flag=True, help="Round any audio that is written to 16 bits, as Kaldi needs.")
+@click.option("--force", is_flag=True, help="Replace OUT: a file, or an earlier export's folder.")
+@click.argument("out", type=click.Path(path_type=Path))
+def labels(iteration: int, layout: str, pcm16: bool, force: bool, out: Path) -> None:
+    """Write a round's kept clips and their labels to OUT: a file of NeMo JSON lines, or else a folder."""
     from ml.stages.export import export_labels
     from ml.stages.workspace import Workspace
 
-    if out.exists() and not force:
-        raise UserError(f"{out} exists. Name another file, or add --force.")
-    click.echo(f"Wrote {export_labels(Workspace.current(), iteration, out)} clips to {out}.", err=True)
+    clips = export_labels(Workspace.current(), iteration, out, layout, force, pcm16)
+    click.echo(f"Wrote {clips} clips to {out}.", err=True)
 
 
 @command.command()
