@@ -203,14 +203,10 @@ def report(folder: Path) -> None:
     print(f"An eager anchor: {more['eager']['kept']:.1%} kept at {interval(more['eager'])}")
     if "agreement" in arms:
         kept = most_kept_by_agreement(last_round(Workspace(folder / "agreement")), default["labels"]["cer"])
-        print(
-            f"At the default's label CER, agreement loses {1 - kept:.1%} to its {1 - default['labels']['kept']:.1%}"
-        )
+        print(f"At the default's label CER, agreement keeps {kept:.1%}")
     if {"none", "truth"} <= arms.keys():
         none, own, truth = (scores[arm]["test"].cer for arm in ("none", "default", "truth"))
-        print(
-            f"Of the test gap from no refinement to true labels, it closes {(none - own) / (none - truth):.0%}"
-        )
+        print(f"Of the test gap from none to truth, it closes {(none - own) / (none - truth):.0%}")
 
 
 def main() -> None:

@@ -18,8 +18,10 @@ zipformer:
     position_width: 24
     front_end_channels: [4, 16, 16]
     centre_features: true
+    dropout: 0.2
+  heads: {regularise: true}
   vocabulary_size: 256
-  training: {epochs: 24, learning_rate: 0.05, batch_seconds: 20}
+  training: {epochs: 12, learning_rate: 0.05, batch_seconds: 20}
 
 anchor:
   kind: tuned_whisper
@@ -34,7 +36,8 @@ refinement:
   lazy_anchor: {first_share: 0.3, max_doubt: 0.02}
   relabel_precise: false
   read_numbers: true
-  training: {epochs: 16, learning_rate: 0.025, batch_seconds: 30}
+  training: {epochs: 14, learning_rate: 0.025, batch_seconds: 20, augment: strong}
+  splice: 0.5
   encoder: best
 
 llm:
