@@ -5,7 +5,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from typing import Any
 
 from dvc.exceptions import DvcException
@@ -57,7 +57,8 @@ class VersionedStage:
 def versioned(workspace: Workspace, name: str) -> Iterator[VersionedStage]:
     logging.getLogger("dvc").setLevel(logging.ERROR)  # which also hides its progress bars
     try:
-        with Repo(str(workspace.root), _wait_for_lock=True) as repo:
+        # Its run cache counts paths from the current folder.
+        with chdir(workspace.root), Repo(str(workspace.root), _wait_for_lock=True) as repo:
             yield VersionedStage(repo, name)
     except DvcException as error:
         raise UserError(f"DVC cannot version {name}: {error}") from error
