@@ -10,7 +10,7 @@ import torch
 from peft import LoraConfig, get_peft_model_state_dict, inject_adapter_in_model, set_peft_model_state_dict
 from peft.tuners.lora import LoraLayer
 from safetensors.torch import load_file, save_file
-from torch import nn
+from torch import Tensor, nn
 
 from ml.audio.speech import Speech
 from ml.compression.frames import Downsampler, pool
@@ -148,18 +148,22 @@ class SpeechLlm:
     def write(self, encoded: Encoded) -> list[Written]:
         """The Zipformer's own reading guards against an LLM that loops, or finds words in noise."""
         backbone, speech = self.backbone, self.embed(self.compress(encoded)).rows()
-        drafts = list(map(backbone.spell, encoded.texts))
-        limits = [
-            min(2 * len(draft) + _SPARE_TOKENS, backbone.room_after(clip))
-            for draft, clip in zip(drafts, speech, strict=True)
-        ]
+        limits = self.limits(encoded, speech)
         if self.beam > 1:
             found = generate(backbone, speech, limits, self.beam)
         else:
-            found = write_greedily(backbone, speech, drafts if self.draft else [[]] * len(drafts), limits)
+            drafts = [backbone.spell(text) if self.draft else [] for text in encoded.texts]
+            found = write_greedily(backbone, speech, drafts, limits)
         written = [
             Written(backbone.text(tokens)) if heard and tokens is not None else Written(heard, bool(heard))
             for heard, tokens in zip(encoded.texts, found, strict=True)
         ]
         self.loops += sum(one.fell_back for one in written)
         return written
+
+    def limits(self, encoded: Encoded, speech: list[Tensor]) -> list[int]:
+        """Each clip's most tokens. An LLM that writes on has broken down."""
+        return [
+            min(2 * len(self.backbone.spell(text)) + _SPARE_TOKENS, self.backbone.room_after(clip))
+            for text, clip in zip(encoded.texts, speech, strict=True)
+        ]

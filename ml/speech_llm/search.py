@@ -12,6 +12,7 @@ from ml.speech_llm.backbone import Backbone
 from ml.speech_llm.packing import Rows, pack
 
 _GUESSES_AFTER_A_MISS = 16  # so that a draft that is wrong throughout costs little
+_SAME_END_EDITS = 1.5
 
 
 @dataclass
@@ -29,11 +30,15 @@ class Line:
 
     def guesses(self) -> list[int]:
         """What follows in the draft, after that start of it which is most like the tokens so far."""
-        place = min(range(len(self.edits)), key=lambda at: (self.edits[at], abs(at - len(self.tokens))))
+        place = min(range(len(self.edits)), key=self._unlikeness)
         most = min(
             _GUESSES_AFTER_A_MISS if self.tokens else len(self.draft), self.limit - len(self.tokens) - 1
         )
         return list(self.draft[place : place + most])
+
+    def _unlikeness(self, place: int) -> tuple[float, int]:
+        ends_alike = self.tokens[-1:] == list(self.draft[place - 1 : place])
+        return self.edits[place] - _SAME_END_EDITS * ends_alike, abs(place - len(self.tokens))
 
     def extend(self, tokens: Sequence[int]) -> None:
         self.tokens += tokens

@@ -44,16 +44,6 @@ def test_the_summary_is_jiwers_score_of_the_transcripts(finished):
     assert "synthetic" in (finished.root / "reports/index.html").read_text()
 
 
-def test_precise_labels_stay_and_weak_ones_are_the_zipformers(finished):
-    artifacts = finished.root / "artifacts"
-    labels = pd.read_parquet(artifacts / "refined_labels_iter1/labels.parquet").set_index("key").text
-    decisions = pd.read_parquet(artifacts / "refined_labels_iter1/decisions.parquet").set_index("key")
-    given = pd.read_parquet(artifacts / "raw_corpora/train/labels.parquet").set_index("key").text
-    kept = decisions[decisions.distance < 0.9]
-    assert 0 < len(kept) <= len(decisions) == 24
-    assert dict(labels) == dict(given.drop(decisions.index)) | dict(kept.zipformer)
-
-
 def test_dagster_dvc_and_mlflow_name_the_same_bytes(finished):
     hashes = locked_hashes(finished)
     with DagsterInstance.from_config(str(finished.root / ".dagster")) as instance:
@@ -111,5 +101,53 @@ def test_the_champion_loads_in_a_new_process_from_a_moved_workspace(finished, co
 def test_the_papers_method_runs_too(new_workspace):
     workspace = new_workspace("--method", "paper")
     workspace.run()
-    assert len(pd.read_parquet(workspace.root / "artifacts/refined_labels_iter2/decisions.parquet")) == 48
+    decisions = pd.read_parquet(workspace.root / "artifacts/refined_labels_iter2/decisions.parquet")
+    assert decisions.anchor.notna().sum() == 48
+    assert 0 < (decisions.distance < 0.9).sum() < 48
+    assert list(decisions.label.dropna()) == list(decisions.zipformer[decisions.distance < 0.9])
     assert read_json(workspace.root / "reports/summary.json")["chosen_iteration"] == 2
+    assert read_json(workspace.root / "artifacts/compressed_model/model.json")["draft"] is False
+    connect(Workspace(workspace.root))
+    assert mlflow.MlflowClient().get_model_version_by_alias("ethai-asr", "champion").version in (1, "1")
+
+
+def test_the_study_has_every_mode_and_only_its_own_job_makes_it(finished, copied):
+    assert not (finished.root / "artifacts/compression_study").exists()
+    tiny = YAML(typ="safe").load(copied.root / "params.yaml")["llm"]
+    copied.set(
+        {
+            "study_backbones": {"<a>": tiny},
+            "compression.strategy": "tokens",
+            "compression.frame_shares": [],
+            "compression.thetas": [0],
+        }
+    )
+    assert "fine_tuning" in copied.ethai("run", "compression_study").stdout
+    rows = read_json(copied.root / "reports/compression_study.json")["rows"]
+    assert [row["mode"] for row in rows] == [
+        "uncompressed",
+        "convolution",
+        "scratch",
+        "fine_tuning",
+        "inference",
+    ]
+    assert rows[1]["kept_frames"] == pytest.approx(0.25, abs=0.02)
+    assert (
+        rows[0]["test_cer"]["test"]
+        == read_json(copied.root / "reports/summary.json")["systems"]["lora"]["test"]
+    )
+    assert "&lt;a&gt;" in (copied.root / "reports/compression_study.html").read_text()
+
+
+def test_settings_of_format_1_keep_their_meaning(copied):
+    params = YAML().load(copied.root / "params.yaml")
+    for section, keys in {
+        "refinement": ["strategy", "lazy_anchor", "read_numbers", "guards"],
+        "compression": ["strategy", "mode", "thetas", "draft"],
+    }.items():
+        for key in keys:
+            del params[section][key]
+    YAML().dump(params, copied.root / "params.yaml")
+    copied.run()
+    assert read_json(copied.root / "reports/refinement.json")["strategy"] == "agreement"
+    assert len(read_json(copied.root / "reports/summary.json")["sweep"]) == 2

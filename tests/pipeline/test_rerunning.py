@@ -23,18 +23,24 @@ def test_another_round_reuses_the_earlier_ones_and_going_back_restores(copied):
     copied.run("refinement")
     before = copied.files("artifacts/best_zipformer")
     copied.set({"refinement.rounds": 3, "refinement.encoder": "last"})
-    assert copied.run("refinement") == ({"refined_labels_iter3", "zipformer_iter3", "best_zipformer"}, set())
+    assert copied.run("refinement") == (
+        {"refined_labels_iter3", "zipformer_iter3", "best_zipformer", "refinement_report"},
+        set(),
+    )
     assert "zipformer_iter3" in (copied.root / "dvc.yaml").read_text()
     assert copied.files("artifacts/best_zipformer") != before
 
     copied.set({"refinement.rounds": 2, "refinement.encoder": "best"})
-    assert copied.run() == (set(), {"best_zipformer"})
+    assert copied.run() == (set(), {"best_zipformer", "refinement_report"})
     assert copied.files("artifacts/best_zipformer") == before
 
 
 def test_the_truth_and_the_test_sets_reach_no_training(copied):
     copied.set({"data.truth": None, "data.test": {"ข่าว $x$ <b>": "artifacts/demo_corpus/test.jsonl"}})
-    assert copied.run() == ({"raw_corpora", "baseline_models", "evaluation_report"}, set())
+    assert copied.run() == (
+        {"raw_corpora", "baseline_models", "refinement_report", "evaluation_report"},
+        set(),
+    )
     assert "ข่าว $x$ &lt;b&gt;" in (copied.root / "reports/index.html").read_text()
 
 
@@ -44,7 +50,7 @@ def test_changed_audio_is_noticed(copied):
     copied.run("refinement")
     clip = copied.root / "mine/audio/test-00000.flac"
     soundfile.write(clip, np.flip(soundfile.read(clip)[0]), 16_000)
-    assert copied.run("refinement") == ({"raw_corpora"}, set())
+    assert copied.run("refinement") == ({"raw_corpora", "refinement_report"}, set())
 
 
 def test_lost_bytes_are_computed_again_exactly(copied):

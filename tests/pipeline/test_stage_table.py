@@ -53,9 +53,17 @@ def test_the_graph_is_the_designed_one():
     definitions = workspace_definitions(CHECKOUT)
     graph = definitions.resolve_asset_graph()
     parents = {node.key.path[0]: {key.path[0] for key in node.parent_keys} for node in graph.asset_nodes}
-    assert parents["refined_labels_iter3"] == {"zipformer_iter2", "anchor_transcripts", "raw_corpora"}
+    assert parents["refined_labels_iter3"] == {
+        "zipformer_iter2",
+        "anchor_model",
+        "anchor_transcripts",
+        "review",
+        "raw_corpora",
+        "refined_labels_iter1",
+        "refined_labels_iter2",
+    }
     assert parents["zipformer_iter3"] == {"zipformer_iter2", "refined_labels_iter3", "raw_corpora"}
     assert parents["aligned_adapter"] == {"best_zipformer", "base_llm", "raw_corpora"}
-    assert parents["compressed_model"] == {"lora_model", "theta_sweep_report"}
+    assert parents["compressed_model"] == {"theta_sweep_report"}
     assert parents["registered_model"] == {"compressed_model", "evaluation_report"}
     assert [job.name for job in definitions.jobs] == JOBS

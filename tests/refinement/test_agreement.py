@@ -1,9 +1,8 @@
 import math
 
-import pyarrow as pa
 import pytest
 
-from ml.refinement.agreement import keep_agreeing
+from ml.text.words import Equivalents
 
 
 @pytest.mark.parametrize(
@@ -20,7 +19,23 @@ from ml.refinement.agreement import keep_agreeing
         ("...", "?", math.inf, False),
     ],
 )
-def test_the_papers_rule(zipformer, anchor, distance, kept):
-    (row,) = keep_agreeing(pa.table({"zipformer": [zipformer], "anchor": [anchor]}), 0.1).to_pylist()
+def test_the_papers_rule(judged, zipformer, anchor, distance, kept):
+    (row,) = judged([("given", zipformer, anchor)], strategy="agreement", threshold=0.1)
     assert row["distance"] == pytest.approx(distance)
     assert row["label"] == (zipformer if kept else None)
+
+
+@pytest.mark.parametrize(
+    ("zipformer", "anchor", "equal"),
+    [
+        ("ราคาสิบห้าบาท", "ราคา 15 บาท", True),
+        ("ห้อง ๑๕", "ห้องหนึ่งห้า", True),
+        ("ราคาสิบหกบาท", "ราคา 15 บาท", False),
+        ("ไปมีตติ้งกัน", "ไป Meeting กัน", True),
+    ],
+)
+def test_numbers_and_listed_spellings_are_no_disagreement(judged, zipformer, anchor, equal):
+    clip, rule = [(None, zipformer, anchor)], {"strategy": "agreement", "threshold": 0.01}
+    equivalents = Equivalents({"meeting": "meeting", "มีตติ้ง": "meeting"}, thai_numbers=True)
+    assert judged(clip, equivalents=equivalents, **rule)[0]["label"] == (zipformer if equal else None)
+    assert judged(clip, **rule)[0]["label"] is None

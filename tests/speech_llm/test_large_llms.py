@@ -8,6 +8,7 @@ import pytest
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import (
+    AutoConfig,
     AutoTokenizer,
     GenerationConfig,
     GPT2Config,
@@ -22,10 +23,11 @@ from ml.models.kinds import load_model
 from ml.models.padding import Padded
 from ml.models.transcriber import transcribe
 from ml.speech_llm.adapter import Adapter, Projector
-from ml.speech_llm.backbone import Backbone
+from ml.speech_llm.backbone import Backbone, check_llm
 from ml.speech_llm.prompt import Prompt
 from ml.speech_llm.recogniser import SpeechLlm
-from ml.speech_llm.settings import AdapterShape, LoraShape
+from ml.speech_llm.search import write_greedily
+from ml.speech_llm.settings import AdapterShape, LlmMemory, LoraShape
 from ml.speech_llm.training import align_adapter, tune_projector, tune_with_lora
 from ml.stages.creation import PROFILES
 from ml.stages.settings import PretrainedLlm, read_settings
@@ -197,6 +199,16 @@ def test_gpt2s_positions_are_not_overrun(llama3):
         Padded.of([torch.randn(15, 16)]),
     )
     assert backbone.loss(speech, ["ก" * 20]).isfinite()
-    assert backbone.write(speech, [60]) == [None]
+    room = backbone.room_after(speech.values[0])
+    assert write_greedily(backbone, speech.rows(), [[9] * 60], [room]) == [None]
     with pytest.raises(UserError, match="max_clip_seconds"):
-        backbone.write(Padded.of([torch.randn(30, 16)]), [5])
+        backbone.room_after(torch.randn(30, 16))
+
+
+@pytest.mark.parametrize("architecture", ["mamba", "jamba", "bloom", "recurrent_gemma", "qwen3_next"])
+def test_an_llm_whose_clips_would_hear_one_another_is_refused(llama3, tmp_path, architecture):
+    shutil.copytree(llama3, tmp_path, dirs_exist_ok=True)
+    check_llm(tmp_path, LlmMemory())
+    AutoConfig.for_model(architecture).save_pretrained(tmp_path)
+    with pytest.raises(UserError, match="recurrent layers or ALiBi"):
+        check_llm(tmp_path, LlmMemory())

@@ -1,38 +1,24 @@
-import copy
-
 import numpy as np
 import pytest
 import torch
 
 from ml.audio.speech import Waveforms
+from ml.compression.strategies import Compression
+from ml.errors import UserError
+from ml.files import read_json, write_json
+from ml.models.decoding import Decoding
 from ml.models.kinds import load_model
 from ml.models.padding import Padded
 from ml.models.transcriber import transcribe
 from ml.speech_llm.prompt import Prompt
 from ml.speech_llm.recogniser import SpeechLlm
-from ml.speech_llm.settings import AdapterShape, LlamaShape, LoraShape
-from ml.speech_llm.tiny_llama import train_tiny_llama
+from ml.speech_llm.search import write_greedily
+from ml.speech_llm.settings import AdapterShape, LoraShape
 from ml.speech_llm.training import align_adapter, tune_projector, tune_with_lora, warm_start
-from ml.training.loop import Trainer
 from ml.training.settings import TrainingSettings
+from ml.zipformer.encoded import Encoded
 
 BRIEF = TrainingSettings(1, 0.01, 20, augment=False)
-
-
-@pytest.fixture(scope="module")
-def llm_folder(tunes, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("llm")
-    trainer = Trainer(0, lambda *point: None)
-    train_tiny_llama(
-        tunes.texts, LlamaShape(32, 2, 4), "ฟัง", TrainingSettings(250, 0.005, 10), trainer, folder
-    )
-    return folder
-
-
-@pytest.fixture
-def model(tune_reader, llm_folder):
-    torch.manual_seed(0)
-    return SpeechLlm.untrained(copy.deepcopy(tune_reader), llm_folder, AdapterShape(), "ฟัง", "float32")
 
 
 def weights(model):
@@ -52,7 +38,7 @@ def test_each_stage_trains_its_own_parts(model, tunes, trainer):
     assert changed(model, lambda: align_adapter(model, tunes, BRIEF, trainer, 0)) == {"adapter", "projector"}
     stage2 = changed(model, lambda: tune_with_lora(model, LoraShape(2, 4), tunes, BRIEF, trainer, 0))
     assert stage2 == {"adapter", "projector", "llm"}
-    model.theta = 0.9
+    model.compression = Compression("cosine", 0.9)
     assert changed(model, lambda: tune_projector(model, tunes, BRIEF, trainer)) == {"projector"}
 
 
@@ -71,8 +57,8 @@ def test_it_learns_and_is_the_same_once_saved_and_in_any_batch(model, tunes, tra
 
 @torch.no_grad()
 def test_the_loss_is_transformers_own_over_the_transcript(model):
-    backbone, texts = model.backbone, ["มาหมา", "ม้า"]
-    clips = [torch.randn(3, 32), torch.randn(9, 32)]
+    backbone, texts = model.backbone, ["มาหมา", "ม้า", "มา", ""]
+    clips = [torch.randn(frames, 32) for frames in (3, 19, 1, 2)]
     total = count = 0
     for clip, text in zip(clips, texts, strict=True):
         answer = [*backbone.tokeniser.encode(text), backbone.tokeniser.eos_token_id]
@@ -91,8 +77,8 @@ def test_decoding_sees_the_prompt_that_training_saw(model):
         lambda module, args, kwargs: seen.append(kwargs["inputs_embeds"]), with_kwargs=True
     )
     model.backbone.loss(speech, [""])
-    model.backbone.write(speech, [1])
-    torch.testing.assert_close(seen[0], seen[1])
+    write_greedily(model.backbone, speech.rows(), [[]], [1])
+    torch.testing.assert_close(seen[0], torch.cat(seen[1:], dim=1))
 
 
 @torch.no_grad()
@@ -126,3 +112,52 @@ def test_a_chat_template_frames_the_speech(model):
     assert tokeniser.decode(prompt.before) == "[system]ฟัง<end>\n[user]"
     assert tokeniser.decode(prompt.after) == "<end>\n[assistant]"
     assert tokeniser.convert_ids_to_tokens(prompt.stops) == ["<end>", "</s>"]
+
+
+@pytest.mark.parametrize(
+    "compression", [Compression("tokens", 0.5), Compression("merge", 0.9), Compression("convolution")]
+)
+def test_a_compressing_model_trains_from_scratch_and_loads_again(
+    model, tunes, trainer, tmp_path, compression
+):
+    model = SpeechLlm.untrained(
+        model.zipformer, model.llm_folder, AdapterShape(), "ฟัง", "float32", compression
+    )
+    tune_with_lora(model, LoraShape(2, 4), tunes, BRIEF, trainer, 0.1)
+    model.save(tmp_path)
+    loaded, encoded = load_model(tmp_path, precision="float32"), Encoded.of(model.zipformer, tunes.speech)
+    assert loaded.compression == compression
+    assert (model.compress(encoded).lengths < encoded.frames.lengths).all()
+    torch.testing.assert_close(loaded.embed(loaded.compress(encoded)), model.embed(model.compress(encoded)))
+
+
+@pytest.mark.parametrize("theta", [None, 0.9])
+def test_a_model_of_format_1_opens(model, tmp_path, theta):
+    model.save(tmp_path)
+    saved = read_json(tmp_path / "model.json")
+    first = {key: saved[key] for key in ("kind", "adapter", "prompt", "lora")}
+    write_json(tmp_path / "model.json", first | {"format_version": 1, "theta": theta})
+    zipformer = read_json(tmp_path / "zipformer/model.json")
+    del zipformer["shape"]["dropout"]
+    write_json(tmp_path / "zipformer/model.json", zipformer | {"format_version": 1})
+    assert load_model(tmp_path).compression == (theta and Compression("cosine", theta))
+
+
+def test_decoding_options_change_a_copy_or_are_refused(model):
+    model.compression = Compression("tokens", 0.5)
+    assert Decoding("off", draft=False).applied_to(model).compression is None
+    assert Decoding(theta=0.7).applied_to(model).compression == Compression("tokens", 0.7)
+    assert Decoding(beam=3).applied_to(model).compression == model.compression == Compression("tokens", 0.5)
+    assert (model.draft, model.beam) == (True, 1)
+    for wrong in (
+        Decoding("cosine"),
+        Decoding("convolution"),
+        Decoding("x"),
+        Decoding(theta=2),
+        Decoding("off", 0.5),
+    ):
+        with pytest.raises(UserError):
+            wrong.applied_to(model)
+    for wrong in (Decoding("cosine", 0.9), Decoding(beam=2)):
+        with pytest.raises(UserError, match="Leave out"):
+            wrong.applied_to(model.zipformer)

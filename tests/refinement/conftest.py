@@ -1,0 +1,48 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from rapidfuzz.distance import Levenshtein
+
+from ml.refinement.hearing import Hearing
+from ml.refinement.settings import RefinementSettings
+from ml.refinement.strategies import judge
+from ml.text.normalise import scoring_text
+from ml.text.words import Equivalents
+
+SETTINGS = {
+    "rounds": 1,
+    "strategy": "vote",
+    "threshold": 0.4,
+    "relabel_precise": False,
+    "training": {"epochs": 1, "learning_rate": 1, "batch_seconds": 1},
+    "encoder": "best",
+}
+
+
+@pytest.fixture
+def judged():
+    """Judges (given, zipformer, anchor) with a Zipformer that loses `nats` for each edit from its own text."""
+
+    def run(
+        clips, nats=1.0, doubts=None, equivalents=None, anchor_cer=0.02, ask=None, iteration=1, **settings
+    ):
+        def scorers(rows):
+            for place, row in reversed(list(enumerate(rows))):
+                own, doubt = scoring_text(clips[row][1]), doubts[row] if doubts else 0
+
+                def score(texts, own=own, doubt=doubt):
+                    return -doubt - nats * np.array(
+                        [Levenshtein.distance(own, scoring_text(t)) for t in texts]
+                    )
+
+                yield place, score
+
+        texts = {
+            name: pa.array([clip[place] for clip in clips], pa.large_string())
+            for place, name in enumerate(["given", "zipformer", "anchor"])
+        }
+        table = pa.table({"clip": np.arange(len(clips)), "duration": np.ones(len(clips)), **texts})
+        hearing = Hearing(table, scorers, equivalents or Equivalents(), anchor_cer)
+        return judge(hearing, RefinementSettings(**SETTINGS | settings), iteration, ask).to_pylist()
+
+    return run
