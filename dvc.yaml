@@ -133,6 +133,7 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
+    - ml/corpora/rows.py
     - ml/refinement
     - ml/evaluation
     - ml/whisper
@@ -195,6 +196,7 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
+    - ml/corpora/rows.py
     - ml/refinement
     - ml/evaluation
     - ml/whisper
@@ -258,6 +260,7 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
+    - ml/corpora/rows.py
     - ml/refinement
     - ml/evaluation
     - ml/whisper
@@ -352,6 +355,7 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
+    - ml/corpora/rows.py
     - ml/refinement
     - ml/evaluation
     - ml/reports
@@ -442,6 +446,7 @@ stages:
     - speech_llm.alignment_weight
     - speech_llm.lora
     - speech_llm.stage2
+    - speech_llm.draft_bonus
     outs:
     - artifacts/lora_model
   theta_sweep_report:

@@ -115,7 +115,11 @@ def with_other_audio(model: SpeechLlm, speech: Speech, drafts: list[str]) -> lis
         other = Encoded.of(model.zipformer, speech.take(np.array([(clip + 1) % len(drafts)])))
         heard = model.embed(model.compress(other)).rows()
         (tokens,) = write_greedily(
-            model.backbone, heard, [model.backbone.spell(draft)], model.limits(other, heard)
+            model.backbone,
+            heard,
+            [model.backbone.spell(draft)],
+            model.limits(other, heard),
+            bonus=model.draft_bonus,
         )
         texts.append(draft if tokens is None else model.backbone.text(tokens))
     return texts

@@ -24,7 +24,8 @@ def card_licence(corpus: Path) -> str | None:
     card = (corpus if corpus.is_dir() else corpus.parent) / "README.md"
     try:
         front = _FRONT_MATTER.match(card.read_text(encoding="utf-8-sig"))
-        named = YAML(typ="safe", pure=True).load(front[1])["license"] if front else None
+        fields = YAML(typ="safe", pure=True).load(front[1]) if front else {}
+        named = fields.get("license_name", "other") if fields["license"] == "other" else fields["license"]
     except (OSError, UnicodeError, YAMLError, KeyError, TypeError):
         return None
     return strictest(map(str, named if isinstance(named, list) else [named])) if named else None

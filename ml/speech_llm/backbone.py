@@ -2,7 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import torch
 from jinja2 import TemplateError
+from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from torch.nn import functional
 from transformers import (
@@ -89,6 +91,18 @@ class Backbone:
             )
             self.cached_opening = cache
         return self.cached_opening
+
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        """Makes `loss` and its gradient quick."""
+        usual = self.llm.config._attn_implementation
+        if self.llm.device.type == "cpu":  # where fused attention is slow to run backwards
+            self.llm.set_attn_implementation("eager")
+        try:
+            with disable_input_dtype_casting(self.llm):  # to LoRA's float32, which autocast would undo
+                yield
+        finally:
+            self.llm.set_attn_implementation(usual)
 
     def loss(self, speech: Padded, texts: Sequence[str]) -> Tensor:
         """The mean cross-entropy of the transcripts' tokens. Logits are computed for those alone."""

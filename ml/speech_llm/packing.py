@@ -83,8 +83,9 @@ class Rows:
 
     def withdraw(self, clip: int, count: int) -> None:
         """Forgets a clip's last tokens. They stay in the cache, unseen."""
-        self.lengths[clip] -= count
-        self.owners.masked_fill_((self.owners == clip) & (self.positions >= self.lengths[clip]), _NOBODY)
+        if count:
+            self.lengths[clip] -= count
+            self.owners.masked_fill_((self.owners == clip) & (self.positions >= self.lengths[clip]), _NOBODY)
 
     def _keep_rows(self, places: list[int]) -> None:
         if self.cache and len(places) < len(self.rows):

@@ -47,6 +47,8 @@ class SpeechLlm:
     downsampler: Downsampler | None = None
     # Whether greedy search checks the Zipformer's text many tokens at a time. It changes only the speed.
     draft: bool = True
+    # Added to the logit of the draft's next token in greedy search, with speculation or without.
+    draft_bonus: float = 0.0
     beam: int = 1
     # How many clips the LLM has looped on. The Zipformer's text stands in for those.
     loops: int = 0
@@ -76,7 +78,7 @@ class SpeechLlm:
         shape, prompt = AdapterShape(**saved["adapter"]), Prompt(**saved["prompt"])
         compression = saved["compression"] and Compression(**saved["compression"])
         model = cls.untrained(zipformer, folder / "llm", shape, prompt, precision, compression)
-        model.draft = saved["draft"]
+        model.draft, model.draft_bonus = saved["draft"], saved["draft_bonus"]
         for name, part in model.listener().items():
             part.load_state_dict(load_file(folder / f"{name}.safetensors"))
         if saved["lora"]:
@@ -94,6 +96,7 @@ class SpeechLlm:
             lora=self.lora and dataclasses.asdict(self.lora),
             compression=self.compression and dataclasses.asdict(self.compression),
             draft=self.draft,
+            draft_bonus=self.draft_bonus,
         )
         self.zipformer.save(folder / "zipformer")
         shutil.copytree(self.llm_folder, folder / "llm", copy_function=shutil.copyfile)
@@ -152,8 +155,8 @@ class SpeechLlm:
         if self.beam > 1:
             found = generate(backbone, speech, limits, self.beam)
         else:
-            drafts = [backbone.spell(text) if self.draft else [] for text in encoded.texts]
-            found = write_greedily(backbone, speech, drafts, limits)
+            drafts = list(map(backbone.spell, encoded.texts))
+            found = write_greedily(backbone, speech, drafts, limits, self.draft, self.draft_bonus)
         written = [
             Written(backbone.text(tokens)) if heard and tokens is not None else Written(heard, bool(heard))
             for heard, tokens in zip(encoded.texts, found, strict=True)

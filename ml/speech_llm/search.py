@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
+from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig
@@ -17,55 +19,53 @@ _SAME_END_EDITS = 1.5
 
 @dataclass
 class Line:
-    """One clip's transcript, as it is written."""
+    """One clip's transcript as it is written, and its place in the draft."""
 
     draft: Sequence[int]
     limit: int
     tokens: list[int] = field(default_factory=list)
-    # The edits between `tokens` and each start of the draft, from the empty one.
-    edits: list[int] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.edits = list(range(len(self.draft) + 1))
+    place: int = 0
 
     def guesses(self) -> list[int]:
-        """What follows in the draft, after that start of it which is most like the tokens so far."""
-        place = min(range(len(self.edits)), key=self._unlikeness)
-        most = min(
-            _GUESSES_AFTER_A_MISS if self.tokens else len(self.draft), self.limit - len(self.tokens) - 1
-        )
-        return list(self.draft[place : place + most])
-
-    def _unlikeness(self, place: int) -> tuple[float, int]:
-        ends_alike = self.tokens[-1:] == list(self.draft[place - 1 : place])
-        return self.edits[place] - _SAME_END_EDITS * ends_alike, abs(place - len(self.tokens))
+        most = _GUESSES_AFTER_A_MISS if self.tokens else len(self.draft)
+        return list(self.draft[self.place :][: min(most, self.limit - len(self.tokens) - 1)])
 
     def extend(self, tokens: Sequence[int]) -> None:
-        self.tokens += tokens
+        """After a token that is not the draft's, it goes on from the start of the draft that is most alike."""
         for token in tokens:
-            row = [self.edits[0] + 1]
-            for place, drafted in enumerate(self.draft):
-                row.append(
-                    min(row[-1] + 1, self.edits[place + 1] + 1, self.edits[place] + (drafted != token))
-                )
-            self.edits = row
+            self.tokens.append(token)
+            follows = self.place < len(self.draft) and token == self.draft[self.place]
+            self.place = self.place + 1 if follows else min(range(len(self.draft) + 1), key=self._unlikeness)
+
+    def _unlikeness(self, place: int) -> tuple[float, int]:
+        ends_alike = place > 0 and self.draft[place - 1] == self.tokens[-1]
+        edits = Levenshtein.distance(self.tokens, self.draft[:place])
+        return edits - _SAME_END_EDITS * ends_alike, abs(place - len(self.tokens))
 
 
 @torch.no_grad()
 def write_greedily(
-    backbone: Backbone, speech: Sequence[Tensor], drafts: Sequence[Sequence[int]], limits: Sequence[int]
+    backbone: Backbone,
+    speech: Sequence[Tensor],
+    drafts: Sequence[Sequence[int]],
+    limits: Sequence[int],
+    speculate: bool = True,
+    bonus: float = 0.0,
 ) -> list[list[int] | None]:
-    """Each clip's tokens, or None if they have not ended within its limit. A draft changes only the speed.
+    """Each clip's tokens, or None if they have not ended within its limit.
 
-    Every token is the LLM's own choice: those of a draft stand up to the first that it would not write.
+    At each step the draft's next token has `bonus` added to its logit. Speculation changes only the speed:
+    the draft is fed whole, and stands up to the first token that the LLM would not have chosen.
     """
     llm, prompt = backbone.llm, backbone.prompt
     lines = {clip: Line(draft, limit) for clip, (draft, limit) in enumerate(zip(drafts, limits, strict=True))}
-    sizes = [len(clip) + len(prompt.after) + len(draft) for clip, draft in zip(speech, drafts, strict=True)]
+    sizes = [
+        len(speech[clip]) + len(prompt.after) + len(line.draft) * speculate for clip, line in lines.items()
+    ]
     rows = Rows(llm, pack(sizes, 0, speech[0].shape[1]), len(prompt.before), backbone.opening())
     written: list[list[int] | None] = [None] * len(lines)
     while lines:
-        guesses = {clip: line.guesses() for clip, line in lines.items()}
+        guesses = {clip: line.guesses() if speculate else [] for clip, line in lines.items()}
         states = rows.feed(
             {
                 clip: backbone.embed([line.tokens[-1], *guesses[clip]])
@@ -74,20 +74,32 @@ def write_greedily(
                 for clip, line in lines.items()
             }
         )
-        deciding = torch.cat([states[clip][-len(guessed) - 1 :] for clip, guessed in guesses.items()])
-        choices = iter(llm.get_output_embeddings()(deciding).argmax(-1).tolist())
-        for clip, guessed in guesses.items():
-            chosen = [next(choices) for _ in range(len(guessed) + 1)]
+        expected = {
+            clip: [*line.draft[line.place :], prompt.stops[0]][: len(guesses[clip]) + 1]
+            for clip, line in lines.items()
+        }
+        for clip, chosen in _choices(llm, states, expected, bonus).items():
+            line, guessed = lines[clip], guesses[clip]
             right = next(at for at, token in enumerate(chosen) if [token] != guessed[at : at + 1])
             if chosen[right] in prompt.stops:
                 written[clip] = lines.pop(clip).tokens + chosen[:right]
-            elif len(lines[clip].tokens) + right + 1 >= lines[clip].limit:
+            elif len(line.tokens) + right + 1 >= line.limit:
                 del lines[clip]
             else:
-                lines[clip].extend(chosen[: right + 1])
-                if right < len(guessed):
-                    rows.withdraw(clip, len(guessed) - right)
+                line.extend(chosen[: right + 1])
+                rows.withdraw(clip, len(guessed) - right)
     return written
+
+
+def _choices(
+    llm: Any, states: dict[int, Tensor], expected: dict[int, list[int]], bonus: float
+) -> dict[int, list[int]]:
+    """The LLM's token after each of a clip's last states, for which the draft has these."""
+    deciding = torch.cat([states[clip][-len(tokens) :] for clip, tokens in expected.items()])
+    logits = llm.get_output_embeddings()(deciding)
+    logits[range(len(logits)), [token for tokens in expected.values() for token in tokens]] += bonus
+    choices = iter(logits.argmax(-1).tolist())
+    return {clip: [next(choices) for _ in tokens] for clip, tokens in expected.items()}
 
 
 @torch.no_grad()

@@ -91,4 +91,5 @@ def _train(
     model.adapter.requires_grad_(model.adapter in parts)
     llm = model.backbone.llm  # it checkpoints activations only in training mode, frozen or not
     modules = nn.ModuleList([*parts, llm] if llm.is_activation_checkpointing else parts)
-    trainer.train(name, modules, loss_of, examples.speech.seconds, settings)
+    with model.backbone.training():
+        trainer.train(name, modules, loss_of, examples.speech.seconds, settings)

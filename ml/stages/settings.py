@@ -99,6 +99,7 @@ class SpeechLlmSettings(Section):
     stage1: TrainingSettings
     lora: LoraShape
     stage2: TrainingSettings
+    draft_bonus: NonNegativeFloat = 0
 
 
 Mode = Literal["scratch", "fine_tuning", "inference"]

@@ -83,7 +83,7 @@ def aligned(
 
 
 def with_lora(run: Run, model: SpeechLlm) -> SpeechLlm:
-    """The same model, after stage 2."""
+    """Stage 2, which changes the weights of `model`."""
     settings, examples = run.settings.speech_llm, refined_examples(run)
     tune_with_lora(
         model, settings.lora, examples, settings.stage2, trainer_of(run), settings.alignment_weight

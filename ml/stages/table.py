@@ -195,7 +195,7 @@ def _round(number: int, settings: Settings) -> Iterator[Stage]:
             *([decisions_of_round(number - 1)] if number > 1 else []),
         ),
         settings=("language", *(f"refinement.{key}" for key in _JUDGING)),
-        code=(*_LISTENING, "stages/checks.py", "refinement", "evaluation", "whisper"),
+        code=(*_LISTENING, "stages/checks.py", "corpora/rows.py", "refinement", "evaluation", "whisper"),
         arguments={"iteration": number},
         checks={"keeps_enough": "The round keeps enough of the weak hours to train on."},
     )
@@ -221,7 +221,7 @@ def _evidence(settings: Settings) -> Iterator[Stage]:
         "evidence:report_refinement",
         inputs=("raw_corpora", *decisions, *_zipformers(settings), "best_zipformer"),
         settings=("refinement.strategy", "refinement.threshold"),
-        code=(*_LISTENING, "stages/checks.py", "refinement", "evaluation", "reports"),
+        code=(*_LISTENING, "stages/checks.py", "corpora/rows.py", "refinement", "evaluation", "reports"),
         published=("refinement.html", "refinement.json"),
         checks={"slices_are_kept": "No slice, such as Latin script or digits, keeps far less than the pool."},
     )
@@ -268,7 +268,10 @@ def _speech_llm(settings: Settings) -> Iterator[Stage]:
         "Stage 2: the same, trained on with LoRA in the LLM.",
         "speech_llm:train_stage2",
         inputs=("aligned_adapter", "best_zipformer/labels.parquet", TRAIN_CLIPS, DEV),
-        settings=("seed", *(f"speech_llm.{key}" for key in ("alignment_weight", "lora", "stage2"))),
+        settings=(
+            "seed",
+            *(f"speech_llm.{key}" for key in ("alignment_weight", "lora", "stage2", "draft_bonus")),
+        ),
         code=_SPEECH_LLM,
     )
 

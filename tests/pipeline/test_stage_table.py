@@ -16,6 +16,7 @@ DEMO = read_settings(PROFILES / "demo.yaml")
 
 # They move bytes or hold settings, and shape no result.
 PLUMBING = {
+    "corpora.settings",
     "errors",
     "files",
     "settings",

@@ -44,7 +44,7 @@ def test_any_draft_and_any_batch_give_the_greedy_text(backbone):
     alone = [generate(backbone, [clip], [limit], 1)[0] for clip, limit in zip(speech, limits, strict=True)]
     assert None in alone
     assert sum(len(tokens or ()) > 3 for tokens in alone) > 2
-    assert write_greedily(backbone, speech, [[]] * 40, limits) == alone
+    assert write_greedily(backbone, speech, [[]] * 40, limits, speculate=False) == alone
     for _ in range(3):
         assert write_greedily(backbone, speech, [spoilt(tokens, rng) for tokens in alone], limits) == alone
 
@@ -68,3 +68,14 @@ def test_the_place_in_a_draft_of_bytes_is_found_again(written, rest):
     line = Line(list("กขคงจ".encode()), 99)
     line.extend(list(written.encode()))
     assert bytes(line.guesses()).decode() in (rest, "ง" + rest)  # a changed letter may be a dropped one
+
+
+def test_a_bonus_draws_the_text_to_the_draft_with_speculation_or_without(backbone):
+    rng, speech, limits = random.Random(1), list(torch.randn(30, 3, 32)), [30] * 30
+    drafts = [spoilt(tokens, rng) for tokens in write_greedily(backbone, speech, [[]] * 30, limits)]
+    accepted = []
+    for bonus in (0, 3, 1000):
+        texts = write_greedily(backbone, speech, drafts, limits, True, bonus)
+        assert texts == write_greedily(backbone, speech, drafts, limits, False, bonus)
+        accepted.append(sum(text == draft for text, draft in zip(texts, drafts, strict=True)))
+    assert accepted[0] < accepted[2] == sum(len(draft) < 30 for draft in drafts)

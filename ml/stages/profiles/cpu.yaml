@@ -53,11 +53,12 @@ speech_llm:
   stage1: {epochs: 1, learning_rate: 0.0003, batch_seconds: 20}
   lora: {rank: 16, alpha: 32}
   stage2: {epochs: 3, learning_rate: 0.0007, batch_seconds: 20}
+  draft_bonus: 4
 
 compression:
   strategy: tokens
   mode: scratch
-  thetas: [0]
+  thetas: [0.9]
   frame_shares: []
   draft: true
   hours: 0.25

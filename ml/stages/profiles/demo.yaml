@@ -58,11 +58,12 @@ speech_llm:
   stage1: {epochs: 1, learning_rate: 0.0005, batch_seconds: 30}
   lora: {rank: 16, alpha: 32}
   stage2: {epochs: 2, learning_rate: 0.001, batch_seconds: 30}
+  draft_bonus: 4
 
 compression:
   strategy: tokens
   mode: scratch
-  thetas: [0]
+  thetas: [0.9]
   frame_shares: []
   draft: true
   hours: 0.25

@@ -38,11 +38,12 @@ speech_llm:
   stage1: {epochs: 1, learning_rate: 0.0001, batch_seconds: 120, accumulate: 2}
   lora: {rank: 64, alpha: 16}
   stage2: {epochs: 1, learning_rate: 0.0001, batch_seconds: 120, accumulate: 2}
+  draft_bonus: 4
 
 compression:
   strategy: tokens
   mode: scratch
-  thetas: [0]
+  thetas: [0.9]
   frame_shares: []
   draft: true
   hours: 20

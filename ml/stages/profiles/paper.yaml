@@ -53,6 +53,7 @@ speech_llm:
   stage1: {epochs: 1, learning_rate: 0.0001, batch_seconds: 160, accumulate: 4}
   lora: {rank: 64, alpha: 16}
   stage2: {epochs: 1, learning_rate: 0.0001, batch_seconds: 160, accumulate: 4}
+  draft_bonus: 0
 
 compression:
   strategy: cosine
