@@ -25,7 +25,9 @@ class Hearing:
     # Clips' numbers → each one's place among them with its scorer, in any order.
     scorers: Callable[[np.ndarray], Iterator[tuple[int, Scorer]]]
     equivalents: Equivalents = field(default_factory=Equivalents)
-    anchor_cer: float | None = None  # on dev
+    # On dev.
+    anchor_cer: float | None = None
+    zipformer_cer: float | None = None
 
     def take(self, rows: np.ndarray) -> "Hearing":
         return replace(self, clips=self.clips.take(rows))

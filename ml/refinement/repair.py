@@ -27,26 +27,34 @@ class Witness:
     def objection(self, text: Text) -> float:
         adding, contradicting = round(self.addition * _TENTHS), round(self.contradiction * _TENTHS)
         weights = adding, contradicting, contradicting
-        return min(self.limit, Levenshtein.distance(keys(self.words), keys(text), weights=weights) / _TENTHS)
+        cost = Levenshtein.distance(keys(self.words), keys(text), weights=weights) / _TENTHS
+        return min(self.limit, cost)
 
 
-def repair(witnesses: Sequence[Witness], score: Scorer) -> tuple[Text, float]:
-    """The best text and its acoustic score. Its merit is that score, less each witness's objection.
+def repair(zipformer: Witness, score: Scorer, others: Sequence[Witness]) -> tuple[Text, float]:
+    """The text that meets the least objection, and the acoustic score of the Zipformer's own.
 
-    It starts as the best witness, and takes over one stretch of another at a time while that adds merit.
+    It starts as the best witness, and takes over one stretch of another at a time while that helps.
+    The Zipformer objects by the acoustic score that a text loses, but no more than it would as a witness:
+    it is far too sure against a word that it has seldom heard.
     """
     acoustic: dict[Text, float] = {}
+
+    def objection(text: Text) -> float:
+        lost = acoustic[zipformer.words] - acoustic[text]
+        return min(zipformer.objection(text), lost) + sum(other.objection(text) for other in others)
 
     def best_of(texts: list[Text]) -> Text:
         if new := [text for text in dict.fromkeys(texts) if text not in acoustic]:
             acoustic.update(zip(new, score(list(map(joined, new))).tolist(), strict=True))
-        return max(texts, key=lambda text: acoustic[text] - sum(one.objection(text) for one in witnesses))
+        return min(texts, key=objection)
 
-    text, previous = best_of([witness.words for witness in witnesses]), None
+    written = [witness.words for witness in (*others, zipformer)]
+    text, previous = best_of(written), None
     while text != previous:
         previous = text
-        text = best_of([text, *(edit for witness in witnesses for edit in _edits(text, witness.words))])
-    return text, acoustic[text]
+        text = best_of([text, *(edit for other in written for edit in _edits(text, other))])
+    return text, acoustic[zipformer.words]
 
 
 def respelt(text: Text, model: Text) -> Text:

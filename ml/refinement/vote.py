@@ -15,12 +15,13 @@ from ml.refinement.settings import RefinementSettings
 from ml.text.normalise import scoring_text
 from ml.text.words import joined, keys
 
-# In nats. Subtitles leave words out far more often than they write one that merely sounds right.
-_GIVEN_CONTRADICTION, _GIVEN_ADDITION = 5.0, 2.0
+# The weights are in nats, and were chosen on dev clips whose labels a script had damaged.
+# Subtitles leave a word out far more often than they put in one that merely sounds right.
+_GIVEN_CONTRADICTION, _GIVEN_ADDITION = 6.0, 2.0
 _UNRELATED_SHARE, _LEAST_UNRELATED_WORDS = 0.7, 2
-# An anchor's mistake is one of a few words that sound alike.
-_ANCHOR_CONFUSIONS = 10
-_UNKNOWN_ANCHOR_CER, _ANCHOR_CER_RANGE = 0.1, (0.01, 0.5)
+# A model's weight grows with its log-odds of being right on dev.
+_ANCHOR_HEAD_START, _ZIPFORMER_FACTOR = 1.0, 3.0
+_UNKNOWN_CER, _CER_RANGE = 0.1, (0.01, 0.35)
 
 
 class Verdict(NamedTuple):
@@ -47,17 +48,19 @@ def vote(hearing: Hearing, settings: RefinementSettings) -> pa.Table:
 
 def _settle(texts: dict[str, str], score: Scorer, hearing: Hearing, settings: RefinementSettings) -> Verdict:
     witnesses = _witnesses({name: text for name, text in texts.items() if text is not None}, hearing)
-    words, acoustic = repair(list(witnesses.values()), score)
+    words, acoustic = repair(
+        witnesses["zipformer"], score, [one for name, one in witnesses.items() if name != "zipformer"]
+    )
     spoken = "".join(keys(words))
     edits = {name: Levenshtein.distance(spoken, "".join(keys(one.words))) for name, one in witnesses.items()}
     distance = sorted([*edits.values(), math.inf])[1] / len(spoken) if spoken else math.inf
-    unsure = doubt(acoustic, len(spoken))
+    unsure = doubt(acoustic, len(scoring_text(texts["zipformer"])))
 
     if not spoken:
         return Verdict(distance, unsure, None, "nothing is said")
     if "anchor" not in witnesses and settings.lazy_anchor:
-        if unsure >= settings.lazy_anchor.max_doubt:
-            return Verdict(distance, unsure, None, "the Zipformer is unsure, and the anchor was not asked")
+        if unsure >= settings.lazy_anchor.max_doubt or edits["zipformer"]:
+            return Verdict(distance, unsure, None, "it is in dispute, and the anchor was not asked")
         reason = "the Zipformer is sure, and the anchor was not asked"
     elif distance >= settings.threshold:
         return Verdict(distance, unsure, None, "no second witness is close")
@@ -71,27 +74,25 @@ def _settle(texts: dict[str, str], score: Scorer, hearing: Hearing, settings: Re
 
 
 def _witnesses(texts: dict[str, str], hearing: Hearing) -> dict[str, Witness]:
-    """The Zipformer objects to nothing: its say is the acoustic score."""
     words = dict(zip(texts, map(tuple, hearing.equivalents.words(*texts.values())), strict=True))
     witnesses = {}
     if "given" in words:
         unrelated = max(_LEAST_UNRELATED_WORDS, _UNRELATED_SHARE * len(words["given"]))
-        witnesses["given"] = Witness(
-            words["given"], _GIVEN_CONTRADICTION, _GIVEN_ADDITION, _GIVEN_CONTRADICTION * unrelated
-        )
-    witnesses["zipformer"] = Witness(words["zipformer"])
+        limit = _GIVEN_CONTRADICTION * unrelated
+        witnesses["given"] = Witness(words["given"], _GIVEN_CONTRADICTION, _GIVEN_ADDITION, limit)
+    weight = _ZIPFORMER_FACTOR * _log_odds(hearing.zipformer_cer)
+    witnesses["zipformer"] = Witness(words["zipformer"], weight, weight)
     if "anchor" in words:
-        weight, plain = _anchor_weight(hearing.anchor_cer), _plain(words["anchor"])
+        weight, plain = _ANCHOR_HEAD_START + _log_odds(hearing.anchor_cer), _plain(words["anchor"])
         for name in witnesses:  # or the score would count its style against it
             plain = respelt(plain, words[name])
         witnesses["anchor"] = Witness(plain, weight, weight)
     return witnesses
 
 
-def _anchor_weight(cer: float | None) -> float:
-    """The log-odds that it writes the right word, and not one particular wrong one."""
-    error = float(np.clip(_UNKNOWN_ANCHOR_CER if cer is None else cer, *_ANCHOR_CER_RANGE))
-    return math.log(_ANCHOR_CONFUSIONS * (1 - error) / error)
+def _log_odds(cer: float | None) -> float:
+    error = float(np.clip(_UNKNOWN_CER if cer is None else cer, *_CER_RANGE))
+    return math.log((1 - error) / error)
 
 
 def _plain(words: Text) -> Text:

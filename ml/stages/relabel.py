@@ -84,7 +84,7 @@ def _hearing(run: Run, train: Split, iteration: int) -> Hearing:
     reads_numbers = run.settings.refinement.read_numbers and run.settings.language == "th"
     equivalents = Equivalents(read_json(run.input("review/spellings.json")), reads_numbers)
     anchor_cer = read_json(run.input("anchor_transcripts/trust.json"))["dev_cer"]
-    return Hearing(pa.table(clips), scorers, equivalents, anchor_cer)
+    return Hearing(pa.table(clips), scorers, equivalents, anchor_cer, read_figures(teacher)["dev_cer"])
 
 
 def _pass_through(run: Run, train: Split, last_good: int, cause: str) -> Figures:
