@@ -1,48 +1,36 @@
 """`ethai transcribe`"""
 
-import json
-from typing import Literal
+from pathlib import Path
+from typing import Any
 
 import click
+
+from ethai_dagster.model_options import model_options
 
 
 @click.command("transcribe")
 @click.argument("files", nargs=-1, required=True)
+@model_options
 @click.option(
-    "--model",
-    default="models:/ethai-asr@champion",
-    show_default=True,
-    help="A registry URI, an asset's name, a model's or icefall's folder, or a name on huggingface.co.",
+    "--format", "form", type=click.Choice(["txt", "jsonl", "srt", "vtt"]), default="txt", show_default=True
 )
-@click.option("--format", "form", type=click.Choice(["txt", "jsonl"]), default="txt", show_default=True)
-@click.option("--language", help="For a pretrained Whisper. By default the workspace's, or else th.")
 @click.option(
-    "--precision",
-    type=click.Choice(["auto", "float32", "bfloat16", "int8"]),
-    default="auto",
-    show_default=True,
+    "--out", type=click.Path(file_okay=False, path_type=Path), help="A folder, for a file per recording."
 )
-@click.option("--batch-size", type=click.IntRange(min=1), help="By default, a minute of audio.")
-def command(
-    files: tuple[str, ...],
-    model: str,
-    form: str,
-    language: str | None,
-    precision: Literal["auto", "float32", "bfloat16", "int8"],
-    batch_size: int | None,
-) -> None:
-    """Write what is said in FILES, a line for each."""
-    from ml.serving.files import transcribe_files
-    from ml.serving.resolve import resolve_model
+@click.option("--force", is_flag=True, help="Replace files in --out.")
+@click.option(
+    "--compression", metavar="off|NAME", help="How a speech LLM drops frames. By default, as saved."
+)
+@click.option("--theta", type=float, help="The threshold of that compression.")
+@click.option(
+    "--draft/--no-draft", default=True, help="Whether the LLM checks the Zipformer's text as a draft."
+)
+@click.option("--beam", type=click.IntRange(min=1), default=1, help="By default 1, which is greedy.")
+def command(files: tuple[str, ...], form: str, out: Path | None, force: bool, **options: Any) -> None:
+    """Write what is said in FILES, which may be folders, and of any length."""
+    from ml.serving.files import Job
+    from ml.serving.recogniser import Recogniser
 
-    failed = False
-    for path, result in transcribe_files(resolve_model(model, language, precision), files, batch_size):
-        if isinstance(result, Exception):
-            click.echo(f"Error: {result}", err=True)
-            failed = True
-        elif form == "jsonl":
-            click.echo(json.dumps({"path": path, "text": result}, ensure_ascii=False))
-        else:
-            click.echo(f"{path}\t{result}" if len(files) > 1 else result)
-    if failed:
+    job = Job.plan(files, form, out, force)
+    if not job.run(Recogniser.load(**options)):
         raise SystemExit(1)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +13,7 @@ from ml.errors import UserError
 
 if TYPE_CHECKING:
     from av import AudioStream
+    from av.container import InputContainer
 
 _BLOCK_FRAMES = 1 << 18
 _UNKNOWN_SIZE = 0x7FFF_0000  # writers that cannot seek put a huge size in the header
@@ -54,6 +56,15 @@ def stream_blocks(path: Path, wary: bool = False) -> Iterator[Block]:
         raise AudioError(path, "empty audio file")
 
 
+def estimated_seconds(path: Path) -> float:
+    """A guess at a file's length from its header, or 0. Only decoding tells the truth."""
+    import av
+
+    with suppress(av.FFmpegError, OSError, ValueError), _av_container(path) as container:
+        return (container.duration or 0) / av.time_base
+    return 0.0
+
+
 def _decode(path: Path, wary: bool) -> Iterator[Block]:
     # libsndfile guesses the length of an MP3 that has no header, and stops reading there.
     if path.suffix.lower() == ".mp3":
@@ -89,16 +100,21 @@ def _log_shows_truncation(log: str) -> bool:
     return chunk is not None and int(chunk[2]) + 1 < int(chunk[1]) < _UNKNOWN_SIZE
 
 
-def _av_blocks(path: Path, wary: bool) -> Iterator[Block]:
+@contextmanager
+def _av_container(path: Path) -> Iterator["InputContainer"]:
     import av  # slow to import, and most corpora never need it
 
     options = {"format_whitelist": _CONTAINERS}
+    # Opened by Python, so that FFmpeg never takes a file's name for a URL.
+    with path.open("rb") as file, av.open(file, "r", options=options, metadata_errors="ignore") as container:
+        yield container
+
+
+def _av_blocks(path: Path, wary: bool) -> Iterator[Block]:
+    import av
+
     try:
-        # Opened by Python, so that FFmpeg never takes a file's name for a URL.
-        with (
-            path.open("rb") as file,
-            av.open(file, "r", options=options, metadata_errors="ignore") as container,
-        ):
+        with _av_container(path) as container:
             if not container.streams.audio:
                 raise AudioError(path, "undecodable audio (the file has no sound track)")
             stream = container.streams.audio[0]

@@ -1,15 +1,21 @@
-"""Any audio file as 16 kHz mono samples."""
+"""Any audio file or array as 16 kHz mono samples."""
 
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import soxr
 
-from ml.audio.codecs import AudioError, stream_blocks
+from ml.audio.codecs import AudioError, Block, stream_blocks
+from ml.errors import UserError
 
 SAMPLE_RATE = 16_000
 MIX = -1  # in place of a channel's number: the mean of all channels
+
+_RATES = range(1_000, 768_001)  # a header that states 1 Hz would turn a small file into gigabytes
+_MAX_ARRAY_CHANNELS = 32
+_ARRAY_BLOCK_FRAMES = 1 << 18
 
 
 def read_audio(path: Path, channel: int = MIX) -> np.ndarray:
@@ -19,18 +25,51 @@ def read_audio(path: Path, channel: int = MIX) -> np.ndarray:
 
 def read_channels(path: Path, channels: list[int]) -> np.ndarray:
     """Several channels from one decoding, shaped (channels, samples)."""
+    return np.ascontiguousarray(np.concatenate(list(_stream_channels(path, channels))).T)
+
+
+def stream_audio(path: Path) -> Iterator[np.ndarray]:
+    """`read_audio` in blocks, so that hours are never held whole."""
+    return (block[:, 0] for block in _stream_channels(path, [MIX]))
+
+
+def stream_array(samples: np.ndarray, rate: int) -> Iterator[np.ndarray]:
+    """As `stream_audio`, for (frames,) or (frames, channels) of floats in [-1, 1] or of int16."""
+    frames = samples[:, None] if samples.ndim == 1 else samples
+    if frames.ndim != 2 or not 0 < frames.shape[1] <= _MAX_ARRAY_CHANNELS:
+        raise UserError(
+            f"An array shaped {samples.shape} is not audio. Give (frames,) or (frames, channels)."
+        )
+    if not (frames.dtype.kind == "f" or frames.dtype == np.int16) or not np.isfinite(frames).all():
+        raise UserError("Samples must be finite floats in [-1, 1], or int16. Convert the array.")
+    if rate not in _RATES:
+        raise UserError(f"{rate} is not a sample rate. Give it in hertz, such as 16000.")
+    scale = 2**15 if frames.dtype == np.int16 else 1
+    blocks = (
+        Block(frames[start : start + _ARRAY_BLOCK_FRAMES].astype(np.float32) / scale, rate)
+        for start in range(0, len(frames), _ARRAY_BLOCK_FRAMES)
+    )
+    return (block[:, 0] for block in _resampled(blocks, rate, [MIX]))
+
+
+def _stream_channels(path: Path, channels: list[int]) -> Iterator[np.ndarray]:
     blocks = stream_blocks(Path(path))
     first = next(blocks)
     if max(channels) >= first.samples.shape[1]:
         raise AudioError(path, f"no channel {max(channels)} (channels count from 0)")
-    pieces = (_pick(block.samples, channels) for block in chain([first], blocks))
-    if first.rate == SAMPLE_RATE:
-        resampled = list(pieces)
-    else:  # block by block, so that hours at 48 kHz are never held whole
-        resampler = soxr.ResampleStream(first.rate, SAMPLE_RATE, len(channels))
-        resampled = [resampler.resample_chunk(piece) for piece in pieces]
-        resampled.append(resampler.resample_chunk(np.empty((0, len(channels)), np.float32), last=True))
-    return np.ascontiguousarray(np.concatenate(resampled).T)
+    if first.rate not in _RATES:
+        raise AudioError(path, f"undecodable audio (a sample rate of {first.rate} Hz)")
+    yield from _resampled(chain([first], blocks), first.rate, channels)
+
+
+def _resampled(blocks: Iterator[Block], rate: int, channels: list[int]) -> Iterator[np.ndarray]:
+    pieces = (_pick(block.samples, channels) for block in blocks)
+    if rate == SAMPLE_RATE:
+        yield from pieces
+    else:
+        resampler = soxr.ResampleStream(rate, SAMPLE_RATE, len(channels))
+        yield from map(resampler.resample_chunk, pieces)
+        yield resampler.resample_chunk(np.empty((0, len(channels)), np.float32), last=True)
 
 
 def _pick(samples: np.ndarray, channels: list[int]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The one interface of everything that turns speech into text."""
 
+from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
@@ -27,9 +28,8 @@ def transcribe(model: Transcriber, speech: Speech, batch_size: int | None = None
     """Each clip's text, in order. A clip that is too long for the model is heard in pieces."""
     seconds = speech.seconds
     texts = np.full(len(seconds), "", dtype=object)
-    fitting = np.flatnonzero(seconds <= model.max_seconds)
-    for batch in _batches(seconds[fitting], batch_size):
-        texts[fitting[batch]] = _transcribe_audible(model, Featured.of(speech.take(fitting[batch])))
+    for rows, batch in audible_batches(speech, np.flatnonzero(seconds <= model.max_seconds), batch_size):
+        texts[rows] = [one_line(text) for text in model.transcribe_batch(batch)]
     for index in np.flatnonzero(seconds > model.max_seconds):
         pieces = split_at_pauses(speech.take(np.array([index])).samples()[0], model.max_seconds)
         texts[index] = " ".join(filter(None, transcribe(model, Waveforms(pieces), batch_size)))
@@ -42,14 +42,23 @@ def transcribe_chosen(model: Transcriber, batch: Speech, chosen: list[bool]) -> 
     return [next(heard) if wanted else "" for wanted in chosen]
 
 
-def _transcribe_audible(model: Transcriber, batch: Speech) -> list[str]:
-    """Silence never reaches a model, which might invent words for it."""
-    audible = [bool((clip > _SILENT_LOG_ENERGY).any()) for clip in batch.features()]
-    return [" ".join(text.split()) for text in transcribe_chosen(model, batch, audible)]
+def audible_batches(
+    speech: Speech, rows: np.ndarray, batch_size: int | None, batch_seconds: float = BATCH_SECONDS
+) -> Iterator[tuple[np.ndarray, Speech]]:
+    """Batches of `rows`, each with its clips. Silence is left out: a model might invent words for it."""
+    for batch in _batches(speech.seconds[rows], batch_size, batch_seconds):
+        clips = Featured.of(speech.take(rows[batch]))
+        audible = np.flatnonzero([bool((clip > _SILENT_LOG_ENERGY).any()) for clip in clips.features()])
+        if len(audible):
+            yield rows[batch][audible], clips.take(audible)
 
 
-def _batches(seconds: np.ndarray, batch_size: int | None) -> list[np.ndarray]:
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _batches(seconds: np.ndarray, batch_size: int | None, batch_seconds: float) -> list[np.ndarray]:
     if batch_size is None:
-        return duration_batches(seconds, BATCH_SECONDS)
+        return duration_batches(seconds, batch_seconds)
     order = np.argsort(-seconds, kind="stable")
     return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]

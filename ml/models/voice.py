@@ -1,14 +1,16 @@
-"""Keeps clips without a voice from a model that would invent words for them."""
+"""Where there is a voice, by the Silero model. A recogniser would invent words for the rest."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from ml.audio.fbank import RATE_HZ
 from ml.audio.speech import Speech
 from ml.models.transcriber import Transcriber, transcribe_chosen
 
 _WINDOW_SAMPLES = 512
 _LEAST_VOICE = 0.35  # under Silero's usual half: losing speech is worse than hearing noise
+_PAUSE_MS, _MARGIN_MS = 500, 200  # chosen on AN4's dev clips
 
 
 def voice_probability(samples: np.ndarray) -> float:
@@ -17,6 +19,19 @@ def voice_probability(samples: np.ndarray) -> float:
 
     whole_windows = np.pad(samples.astype(np.float32), (0, _WINDOW_SAMPLES - len(samples) % _WINDOW_SAMPLES))
     return float(get_vad_model()(whole_windows).max())
+
+
+def has_voice(samples: np.ndarray) -> bool:
+    """The model is causal, so a voice in the first second spares it the rest."""
+    return any(voice_probability(part) >= _LEAST_VOICE for part in (samples[:RATE_HZ], samples))
+
+
+def voiced_spans(samples: np.ndarray) -> list[tuple[int, int]]:
+    """The start and end, in samples, of each stretch of speech between pauses, with a margin around it."""
+    from faster_whisper.vad import VadOptions, get_speech_timestamps
+
+    options = VadOptions(_LEAST_VOICE, min_silence_duration_ms=_PAUSE_MS, speech_pad_ms=_MARGIN_MS)
+    return [(span["start"], span["end"]) for span in get_speech_timestamps(samples, options)]
 
 
 @dataclass(frozen=True)
@@ -30,5 +45,4 @@ class VoiceGated:
         return self.model.max_seconds
 
     def transcribe_batch(self, batch: Speech) -> list[str]:
-        voiced = [voice_probability(clip) >= _LEAST_VOICE for clip in batch.samples()]
-        return transcribe_chosen(self.model, batch, voiced)
+        return transcribe_chosen(self.model, batch, list(map(has_voice, batch.samples())))

@@ -93,9 +93,8 @@ def test_the_champion_loads_in_a_new_process_from_a_moved_workspace(finished, co
         hidden.rename(finished.root)
     heard = pd.read_parquet(copied.root / "artifacts/evaluation_report/heard.parquet")
     expected = heard[heard.key.str.startswith("test/")].compressed
-    assert list(map(json.loads, lines)) == [
-        {"path": str(clip), "text": text} for clip, text in zip(clips, expected, strict=True)
-    ]
+    rows = [(row["path"], row["text"]) for row in map(json.loads, lines)]
+    assert rows == list(zip(map(str, clips), expected, strict=True))
 
 
 def test_the_papers_method_runs_too(new_workspace):
