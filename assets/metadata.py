@@ -6,6 +6,7 @@ from typing import Any
 
 from dagster import MetadataValue
 
+from ml.serving.store import tracking_uri
 from ml.serving.tracking import run_that_made
 from ml.stages.running import read_figures
 from ml.stages.workspace import Workspace
@@ -28,7 +29,7 @@ def run_link(workspace: Workspace, dvc_hash: str) -> dict[str, Any]:
     made_by = run_that_made(workspace, dvc_hash)
     if not made_by:
         return {}
-    server = workspace.settings().tracking_uri or ""
+    server = tracking_uri(workspace)
     server = server.rstrip("/") if server.startswith("http") else f"http://127.0.0.1:{MLFLOW_PORT}"
     return {"mlflow_run": MetadataValue.url("{}/#/experiments/{}/runs/{}".format(server, *made_by))}
 

@@ -3,7 +3,7 @@
 from dagster import Definitions, definitions, in_process_executor
 
 from assets.corpora import corpora_asset
-from assets.registry import registered_model
+from assets.registry import registry_asset
 from assets.resources import WorkspaceResource
 from assets.stages import stage_asset
 from jobs.pipeline import pipeline_jobs
@@ -19,7 +19,7 @@ def workspace_definitions(workspace: Workspace) -> Definitions:
         for name, stage in stage_table(settings).items()
     ]
     return Definitions(
-        assets=[*assets, registered_model],
+        assets=[*assets, registry_asset(settings)],
         jobs=[*pipeline_jobs(settings), promote],
         resources={"workspace": WorkspaceResource(root=str(workspace.root))},
         executor=in_process_executor,  # a process for each step would import PyTorch again each time

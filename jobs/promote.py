@@ -13,10 +13,10 @@ def promote_challenger(workspace: WorkspaceResource) -> None:
     from ml.serving import promotion
 
     with exclusive(workspace.open()):
-        print(promotion.promote_challenger(workspace.open()), file=sys.stderr)
+        print(promotion.promote(workspace.open()), file=sys.stderr)
 
 
 @job
 def promote() -> None:
-    """Makes the challenger the champion, unless it is worse on dev."""
+    """Makes the challenger the champion, if it passes the gate."""
     promote_challenger()

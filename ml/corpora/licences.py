@@ -19,6 +19,10 @@ def strictest(licences: Iterable[str]) -> str:
     return max(sorted(licences), key=_strictness, default=UNKNOWN)
 
 
+def is_non_commercial(terms: str) -> bool:
+    return bool(_words(terms) & {"nc", "noncommercial"})
+
+
 def card_licence(corpus: Path) -> str | None:
     """The licence in a data set's card, which is the `README.md` in its folder."""
     card = (corpus if corpus.is_dir() else corpus.parent) / "README.md"
@@ -31,10 +35,13 @@ def card_licence(corpus: Path) -> str | None:
     return strictest(map(str, named if isinstance(named, list) else [named])) if named else None
 
 
+def _words(terms: str) -> set[str]:
+    return set(re.findall(r"[a-z]+0?", terms.lower().replace("non-commercial", "nc")))
+
+
 def _strictness(licence: str) -> tuple[int, ...]:
     """A known ban on commercial use comes first, then terms that we cannot read, then lesser duties."""
-    words = set(re.findall(r"[a-z]+0?", licence.lower().replace("non-commercial", "nc")))
-    non_commercial = bool(words & {"nc", "noncommercial"})
+    words, non_commercial = _words(licence), is_non_commercial(licence)
     public = bool(words & {"cc0", "unlicense"}) or {"public", "domain"} <= words
     attribution = bool(words & _PERMISSIVE) and ("by" not in words or "cc" in words)
     unread = not (non_commercial or public or attribution)

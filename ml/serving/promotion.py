@@ -1,39 +1,75 @@
-"""The gate between the challenger and the champion."""
+"""Makes a version the champion: through the gate, or by force."""
 
-import pyarrow.parquet as pq
-
-from ml.audio.recorded import RecordedSpeech
-from ml.corpora.store import load_clips
 from ml.errors import UserError
-from ml.evaluation.cer import score
-from ml.models.transcriber import transcribe
-from ml.serving import registry
+from ml.models.transcriber import Transcriber
+from ml.serving import gate, registry
+from ml.serving.champion import crown
+from ml.serving.names import CHALLENGER, CHAMPION, NAME, version_uri
 from ml.serving.store import connect
-from ml.stages.keyed import lookup
+from ml.serving.trial import load_and_try
 from ml.stages.workspace import Workspace
 
 
-def promote_challenger(workspace: Workspace) -> str:
-    """Scores both on today's dev set, and moves `champion` unless the challenger is worse."""
+class Refusal(UserError):
+    """The gate's answer is no."""
+
+
+def promote(workspace: Workspace, number: str | None = None) -> str:
+    """`number` is by default the challenger's. Returns the figures, or raises a Refusal that has them."""
     connect(workspace)
-    versions = registry.aliases()
-    if not {registry.CHALLENGER, registry.CHAMPION} <= versions.keys():
-        raise UserError("There is no challenger and champion to compare. Run `ethai run` first.")
-    challenger, champion = versions[registry.CHALLENGER], versions[registry.CHAMPION]
-    if challenger == champion:
-        return f"Version {champion} is the champion already."
+    number, champion = _contenders(number)
+    if number == champion:
+        return f"Version {number} is the champion already."
+    limits, sets = workspace.settings().promotion, gate.held_out_sets(workspace)
+    if champion is None:
+        verdict = gate.judge_first(_load(number), sets["dev"], limits)
+    else:  # one after the other: a card may not hold both
+        new = gate.measure(_load(number), sets)
+        verdict = gate.judge(new, gate.measure(_load_champion(champion, number), sets), sets, limits)
+    figures = "".join(f"\n  {line}" for line in verdict.figures)
+    if verdict.objections:
+        against = f" against version {champion}" if champion else ""
+        refusal = f"Version {number} is refused{against}: {'; '.join(verdict.objections)}.{figures}"
+        registry.record(number, refusal)
+        raise Refusal(f"{refusal}\nTo overrule the gate, run `ethai promote {number} --force REASON`.")
+    return _crown(number, champion, figures)
 
-    dev = workspace.made("raw_corpora/dev")
-    clips = load_clips(dev, workspace.root)
-    references = lookup(clips["key"], pq.read_table(dev / "labels.parquet"), "text").to_pylist()
 
-    def dev_cer(number: str) -> float:
-        model = registry.load_registered(f"models:/{registry.NAME}/{number}")
-        return score(references, transcribe(model, RecordedSpeech.of(clips))).cer
+def force(number: str | None, reason: str) -> str:
+    """Nothing is scored, so it needs no workspace. The version must still load."""
+    if not reason.strip():
+        raise UserError("--force needs a reason, which is recorded with the version.")
+    number, champion = _contenders(number)
+    if number == champion:
+        return f"Version {number} is the champion already."
+    _load(number)
+    return _crown(number, champion, f" Forced: {reason}")
 
-    new, old = dev_cer(challenger), dev_cer(champion)
-    figures = f"version {challenger} has a dev CER of {new:.2%}, and version {champion} of {old:.2%}"
-    if new > old:
-        raise UserError(f"The champion stays: {figures}.")
-    registry.set_alias(registry.CHAMPION, challenger)
-    return f"Version {challenger} is the new champion: {figures}."
+
+def _contenders(number: str | None) -> tuple[str, str | None]:
+    aliases = registry.aliases()
+    number = number or aliases.get(CHALLENGER)
+    if number is None:
+        raise UserError("There is no challenger. Run `ethai run` first, or name a version.")
+    if number not in registry.versions():
+        raise UserError(f"{NAME} has no version {number}. `ethai ui` lists them.")
+    return number, aliases.get(CHAMPION)
+
+
+def _load(number: str) -> Transcriber:
+    return load_and_try(registry.fetch(version_uri(number)), number)
+
+
+def _load_champion(champion: str, challenger: str) -> Transcriber:
+    try:
+        return _load(champion)
+    except UserError as error:
+        raise UserError(
+            f"{error}\nTo replace that champion unmeasured, run `ethai promote {challenger} --force REASON`."
+        ) from error
+
+
+def _crown(number: str, champion: str | None, grounds: str) -> str:
+    event = f"Version {number} is the new champion{f', in place of version {champion}' if champion else ''}."
+    crown(number, champion, event + grounds)
+    return event + grounds

@@ -1,27 +1,74 @@
 """Registers a run's final model."""
 
+import tempfile
+from collections.abc import Mapping
+from importlib import metadata
+from pathlib import Path
 from typing import Any
 
+from ml.errors import UserError
+from ml.planning.models import ModelSurvey, known_of, pretrained_models, survey_model
 from ml.serving import registry
+from ml.serving.bundle import write_bundle
 from ml.serving.card import model_card
+from ml.serving.names import CHAMPION
+from ml.serving.promotion import Refusal, promote
 from ml.serving.store import connect
-from ml.serving.tracking import tracked
+from ml.serving.tracking import library_commit, tracked
+from ml.serving.wheel import DISTRIBUTION
 from ml.stages.workspace import Workspace
 
 
 def register_once(
-    workspace: Workspace, dvc_hash: str, summary: dict[str, Any], tags: dict[str, str]
-) -> tuple[str, list[str]]:
-    """The version that holds `compressed_model`, added unless its hash is registered, and its aliases."""
+    workspace: Workspace,
+    asset: str,
+    hashes: Mapping[str, str],
+    summary: dict[str, Any],
+    tags: Mapping[str, str],
+) -> str:
+    """The version that holds `asset`, added unless its hash is registered.
+
+    `hashes` are DVC's, of `asset` and of the data behind it.
+    """
     connect(workspace)
-    version = registry.version_of(dvc_hash)
-    if version is None:
-        with tracked(
-            workspace, "registered_model", {}, tags | {"dvc.input.compressed_model": dvc_hash}
-        ) as run:
-            facts = {"theta": str(summary["chosen_theta"]), "licence": str(summary["strictest_licence"])}
-            folder = workspace.made("compressed_model")
-            version = registry.register(folder, dvc_hash, model_card(summary), facts, run.id)
-    if registry.CHAMPION not in registry.aliases():
-        registry.set_alias(registry.CHAMPION, version)
-    return version, sorted(alias for alias, number in registry.aliases().items() if number == version)
+    if version := registry.version_of(hashes[asset]):
+        return version
+    origin = {f"DVC hash of {name}": value for name, value in hashes.items()} | {
+        "EThai-ASR": metadata.version(DISTRIBUTION),
+        "commit": library_commit() or "none: it was not run from a checkout",
+    }
+    card = model_card(summary, _pretrained(workspace), origin)
+    facts = {
+        "system": summary["final_system"],
+        "theta": str(summary["chosen_theta"]),
+        "licence": str(summary["strictest_licence"]),
+    }
+    read = {f"dvc.input.{name}": value for name, value in hashes.items()}
+    with (
+        tracked(workspace, "registered_model", {}, {**tags, **read}) as run,
+        tempfile.TemporaryDirectory(dir=workspace.scratch) as scratch,
+    ):
+        write_bundle(workspace.made(asset), card, bundle := Path(scratch, "version"))
+        return registry.register(bundle, hashes[asset], card, facts, run.id)
+
+
+def promote_if_first(workspace: Workspace, version: str) -> str | None:
+    """What the gate said. A refusal does not fail the run: the version is registered all the same."""
+    if CHAMPION in registry.aliases():
+        return None
+    try:
+        return promote(workspace, version)
+    except Refusal as refusal:
+        return str(refusal)
+
+
+def _pretrained(workspace: Workspace) -> list[ModelSurvey]:
+    """Those that the model is built on or taught by, which a baseline is not."""
+    surveys = []
+    for role, model in pretrained_models(workspace.settings()).items():
+        if not role.startswith("baseline"):
+            try:
+                surveys.append(survey_model(role, model, workspace.root))
+            except UserError:  # huggingface.co is out of reach, so the card says `unknown`
+                surveys.append(known_of(role, model))
+    return surveys

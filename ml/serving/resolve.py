@@ -14,7 +14,7 @@ def resolve_model(name: str, language: str | None, precision: Precision) -> Tran
     if name.startswith("models:/"):
         from ml.serving import registry, store  # MLflow is slow to import
 
-        store.connect(Workspace.current())
+        store.connect_here()
         return registry.load_registered(name, precision)
     workspace = Workspace.find()
     is_asset = workspace and not Path(name).is_dir() and name in stage_table(workspace.settings())

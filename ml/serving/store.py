@@ -3,7 +3,8 @@
 import logging
 import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,11 +15,16 @@ from ml.stages.workspace import Workspace
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # read when MLflow is imported
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+os.environ.setdefault("MLFLOW_UV_AUTO_DETECT", "false")  # it would copy a stray uv.lock into each version
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # or a wrong address takes minutes to show
 
 import mlflow
 
 EXPERIMENT = "ethai-asr"
 
+_SQLITE = "sqlite:///"
+_URI_VARIABLES = {"MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"}
 # MLflow stores absolute locations in these, which a moved or copied workspace must not follow.
 _LOCATIONS = {
     "experiments": "artifact_location",
@@ -29,31 +35,80 @@ _LOCATIONS = {
 
 
 def tracking_uri(workspace: Workspace) -> str:
-    return workspace.settings().tracking_uri or f"sqlite:///{_database(workspace)}"
+    """That of params.yaml, or else of MLFLOW_TRACKING_URI, or else the workspace's own database."""
+    return _absolute(workspace.settings().tracking_uri or _chosen_uri() or _own_uri(workspace))
 
 
 def connect(workspace: Workspace) -> str:
     """Points MLflow at the workspace's store, which is created if need be. Returns the experiment's id."""
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
     uri = tracking_uri(workspace)
-    mlflow.set_tracking_uri(uri)
-    mlflow.set_registry_uri(uri)
-    embedded = not workspace.settings().tracking_uri
-    location = (workspace.root / "mlartifacts").as_uri() if embedded else None
+    _point_at(uri)
+    location = (workspace.root / "mlartifacts").as_uri() if uri == _own_uri(workspace) else None
     workspace.scratch.mkdir(exist_ok=True)
     with FileLock(workspace.scratch / "mlflow.lock"):  # two first users at once would corrupt it
-        try:
+        with store_errors():
             experiment = mlflow.get_experiment_by_name(EXPERIMENT)
-        except (mlflow.MlflowException, SQLAlchemyError, ImportError) as error:  # the last: a missing driver
-            cause = str(error).strip().partition("\n")[0][:200]
-            raise UserError(
-                f"MLflow's store cannot be opened: {cause}\nCheck tracking_uri in params.yaml."
-            ) from None
         if experiment is None:
             return mlflow.create_experiment(EXPERIMENT, location)
         if location and experiment.artifact_location != location:
             _relocate(_database(workspace), experiment.artifact_location, location)
     return str(experiment.experiment_id)
+
+
+def connect_here() -> None:
+    """As `connect`, for the current folder. With MLFLOW_TRACKING_URI, that need not be a workspace."""
+    if workspace := Workspace.find():
+        connect(workspace)
+    elif uri := _chosen_uri():
+        _point_at(_absolute(uri))
+    else:
+        raise UserError(
+            f"{Path.cwd()} is not in a workspace, so there is no registry. "
+            "Go to one, set MLFLOW_TRACKING_URI, or name a model's folder with --model."
+        )
+
+
+def is_on_this_disk() -> bool:
+    return str(mlflow.get_tracking_uri()).startswith(_SQLITE)
+
+
+@contextmanager
+def store_errors() -> Iterator[None]:
+    try:
+        yield
+    except (mlflow.MlflowException, SQLAlchemyError, ImportError) as error:  # the last: a missing driver
+        raise UserError(
+            f"MLflow's store cannot be used: {first_line(error)}\n"
+            "Check tracking_uri in params.yaml, or MLFLOW_TRACKING_URI."
+        ) from None
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200]
+
+
+def _point_at(uri: str) -> None:
+    """MLflow copies the URI into the environment, where the next workspace would take it for the user's."""
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    users = {name: os.environ[name] for name in _URI_VARIABLES if name in os.environ}
+    mlflow.set_tracking_uri(uri)
+    mlflow.set_registry_uri(uri)
+    for name in _URI_VARIABLES - users.keys():
+        os.environ.pop(name, None)
+    os.environ.update(users)
+
+
+def _chosen_uri() -> str | None:
+    return os.environ.get("MLFLOW_TRACKING_URI")
+
+
+def _absolute(uri: str) -> str:
+    """So that the workspace's own database is known under any name."""
+    return f"{_SQLITE}{Path(uri.removeprefix(_SQLITE)).resolve()}" if uri.startswith(_SQLITE) else uri
+
+
+def _own_uri(workspace: Workspace) -> str:
+    return f"{_SQLITE}{_database(workspace).resolve()}"
 
 
 def _database(workspace: Workspace) -> Path:

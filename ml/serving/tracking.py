@@ -38,7 +38,8 @@ def tracked(
     workspace: Workspace, name: str, settings: Mapping[str, Any], tags: Mapping[str, str]
 ) -> Iterator[TrackedRun]:
     experiment, client = connect(workspace), mlflow.MlflowClient()
-    all_tags = {_legal(key): value for key, value in {**tags, **_commit()}.items()}
+    source = {"mlflow.source.git.commit": commit} if (commit := library_commit()) else {}
+    all_tags = {_legal(key): value for key, value in {**tags, **source}.items()}
     run = TrackedRun(client, client.create_run(experiment, tags=all_tags, run_name=name).info.run_id)
     status = "FAILED"
     try:
@@ -59,12 +60,12 @@ def run_that_made(workspace: Workspace, dvc_hash: str) -> tuple[str, str] | None
     return (experiment, runs[0].info.run_id) if runs else None
 
 
-def _commit() -> dict[str, str]:
+def library_commit() -> str | None:
     """The commit of the library's own checkout, where it runs from one."""
     if not (LIBRARY.parent / ".git").exists():
-        return {}
+        return None
     head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=LIBRARY, capture_output=True, text=True)
-    return {"mlflow.source.git.commit": head.stdout.strip()} if head.returncode == 0 else {}
+    return head.stdout.strip() if head.returncode == 0 else None
 
 
 def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -18,6 +18,7 @@ from ml.corpora.demo.settings import DemoSettings
 from ml.corpora.settings import CorpusSource, DataSettings
 from ml.errors import UserError
 from ml.refinement.settings import RefinementSettings
+from ml.serving.settings import PromotionSettings
 from ml.settings import Section
 from ml.speech_llm.settings import AdapterShape, LlamaShape, LlmMemory, LoraShape
 from ml.training.settings import TrainingSettings
@@ -141,6 +142,7 @@ class Settings(Section):
     compression: CompressionSettings
     study_backbones: dict[str, Llm] = Field(default_factory=dict)  # by default, `llm`
     baselines: dict[str, Baseline]
+    promotion: PromotionSettings = PromotionSettings()
 
     @model_validator(mode="after")
     def _parts_agree(self) -> "Settings":

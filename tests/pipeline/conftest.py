@@ -30,6 +30,7 @@ SMALL = {
     "compression.mode": "fine_tuning",
     "compression.thetas": [],
     "compression.frame_shares": [0.6, 0.3],
+    "promotion": {"max_first_cer": 100},  # any model, however small, is the first champion
 }
 
 

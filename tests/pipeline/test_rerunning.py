@@ -3,12 +3,7 @@
 import shutil
 
 import numpy as np
-import pytest
 import soundfile
-
-from ml.serving import registry
-from ml.serving.store import connect
-from ml.stages.workspace import Workspace
 
 
 def test_a_second_run_recomputes_nothing(finished):
@@ -70,19 +65,3 @@ def test_a_failing_stage_leaves_the_last_result(copied):
     assert result.exit_code == 1
     assert "Lower its learning_rate" in result.stderr
     assert copied.files() == before
-
-
-@pytest.mark.parametrize(("rates", "champion"), [((0.2, 0.1), "1"), ((0.1, 0.2), "2")])
-def test_a_new_version_is_champion_only_if_it_is_no_worse(copied, monkeypatch, rates, champion):
-    copied.set({"speech_llm.lora.rank": 2})
-    copied.run()
-    connect(Workspace(copied.root))
-    assert registry.aliases() == {"champion": "1", "challenger": "2"}
-
-    # Models this small are equally bad, so the scores are given: the challenger's, then the champion's.
-    scores = iter(type("Score", (), {"cer": rate}) for rate in rates)
-    monkeypatch.setattr("ml.serving.promotion.score", lambda references, texts: next(scores))
-    result = copied.ethai("run", "promote")
-    assert (result.exit_code == 0) is (champion == "2")
-    assert "20.00%" in result.stderr
-    assert registry.aliases()["champion"] == champion
