@@ -77,7 +77,7 @@ def speed(run: Run, test: Examples) -> None:
         ]
     table["CER"] = [f"{score(test.texts, list(texts[name])).cer:.2%}" for name in models]
     print(
-        f"{lora.backbone.llm.dtype}, {torch.get_num_threads()} threads, {test.speech.seconds.sum():.0f} s of audio"
+        f"{lora.backbone.llm.dtype}, {torch.get_num_threads()} threads, {len(order)} clips"
     )
     print(table.to_string())
 
@@ -88,9 +88,8 @@ def accuracy(run: Run, test: Examples) -> None:
         with_draft, without = (
             transcribe(replace(exact, draft=draft), test.speech) for draft in (True, False)
         )
-        print(
-            f"{name} in float32, the same with and without the draft: {np.equal(with_draft, without).sum()} of {len(without)}"
-        )
+        same = np.equal(with_draft, without).sum()
+        print(f"{name} in float32, the same with and without the draft: {same} of {len(without)}")
 
     model = SpeechLlm.load(run.input("compressed_model"))
     drafts, texts = transcribe(model.zipformer, test.speech), transcribe(model, test.speech)
@@ -103,9 +102,8 @@ def accuracy(run: Run, test: Examples) -> None:
     print(f"({gap.ci95[0]:+.1%} to {gap.ci95[1]:+.1%}), with {model.loops} loops")
     print(f"Drafts accepted whole: {np.equal(drafts, texts).mean():.0%}")
     print(f"Character errors fixed: {-change[change < 0].sum()}, added: {change[change > 0].sum()}")
-    print(
-        f"With its own draft and the next clip's audio: {score(test.texts, with_other_audio(model, test.speech, drafts)).cer:.1%}"
-    )
+    misled = score(test.texts, with_other_audio(model, test.speech, drafts))
+    print(f"With its own draft and the next clip's audio: {misled.cer:.1%}")
 
 
 @torch.no_grad()
@@ -141,7 +139,7 @@ def training(run: Run, test: Examples) -> None:
                 final.zipformer,
                 final.llm_folder,
                 settings.adapter,
-                settings.instruction,
+                settings.wording,
                 compression=compression,
             )
             start = time.perf_counter()

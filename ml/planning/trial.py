@@ -89,7 +89,7 @@ class Trial:
             untrained, quiet = replace(llm.training, epochs=0), Trainer(0, lambda *point: None)
             train_tiny_llama(self.clips.texts, llm.shape, settings.instruction, untrained, quiet, folder)
         model, weight = (
-            SpeechLlm.untrained(zipformer, folder, settings.adapter, settings.instruction),
+            SpeechLlm.untrained(zipformer, folder, settings.adapter, settings.wording),
             settings.alignment_weight,
         )
         if settings.warm_start:

@@ -122,7 +122,9 @@ def findings(summary: Summary) -> list[str]:
             notes.append(f"{title} beats the final model on dev: {dev[system]:.1%} to {dev[final]:.1%}.")
     if loops := {system: count for system, count in summary["loops"].items() if count}:
         counts = ", ".join(f"{count} for {system}" for system, count in loops.items())
-        notes.append(f"Dev and test clips where the LLM looped and the Zipformer's text stands in: {counts}.")
+        notes.append(
+            f"Dev and test clips where the LLM broke down and the Zipformer's text stands in: {counts}."
+        )
     return notes
 
 

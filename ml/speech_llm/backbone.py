@@ -31,7 +31,7 @@ from ml.models.hub import fetch, pinned
 from ml.models.padding import Padded
 from ml.speech_llm.packing import OPENING, Rows, pack
 from ml.speech_llm.prompt import Prompt
-from ml.speech_llm.settings import LlmMemory
+from ml.speech_llm.settings import LlmMemory, Wording
 
 MEMORY = "memory.json"
 
@@ -44,8 +44,7 @@ class Backbone:
     cached_opening: DynamicCache | None = None
 
     @classmethod
-    def load(cls, folder: Path, prompt: Prompt | str, precision: Precision = "auto") -> "Backbone":
-        """`prompt` is a saved one, or the instruction for a new one."""
+    def load(cls, folder: Path, prompt: Prompt | Wording, precision: Precision = "auto") -> "Backbone":
         memory = LlmMemory(**read_json(folder / MEMORY)) if (folder / MEMORY).exists() else LlmMemory()
         weights, dtype = fetch(*pinned(folder)), number_type(precision)
         quantisation = {"quantization_config": _four_bits(dtype)} if memory.four_bit else {}
@@ -59,9 +58,11 @@ class Backbone:
         if memory.gradient_checkpointing:
             llm.activation_checkpointing_enable({"use_reentrant": False})
         tokeniser = AutoTokenizer.from_pretrained(weights)
-        if isinstance(prompt, str):
+        if isinstance(prompt, Wording):
             stops = llm.generation_config.eos_token_id
-            prompt = Prompt.of(tokeniser, prompt, stops if isinstance(stops, list) else [])
+            prompt = Prompt.of(
+                tokeniser, prompt.instruction, stops if isinstance(stops, list) else [], prompt.chat_template
+            )
         llm.generation_config = GenerationConfig()  # a chat model's own may sample or penalise repeats
         return cls(llm.requires_grad_(False), tokeniser, prompt)
 

@@ -19,8 +19,8 @@ class Prompt:
     stops: list[int]
 
     @classmethod
-    def of(cls, tokeniser: Any, instruction: str, stops: Sequence[int] = ()) -> "Prompt":
-        if tokeniser.chat_template:
+    def of(cls, tokeniser: Any, instruction: str, stops: Sequence[int] = (), chat: bool = True) -> "Prompt":
+        if chat and tokeniser.chat_template:
             try:
                 text = _chat(tokeniser, system=instruction, user=_SPEECH, assistant=_ANSWER)
             except TemplateError:  # some, such as Gemma's, have no system turn

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from peft import LoraConfig, get_peft_model_state_dict, inject_adapter_in_model, set_peft_model_state_dict
 from peft.tuners.lora import LoraLayer
+from rapidfuzz.distance import Levenshtein
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
@@ -22,11 +23,13 @@ from ml.speech_llm.adapter import Adapter, Projector
 from ml.speech_llm.backbone import Backbone
 from ml.speech_llm.prompt import Prompt
 from ml.speech_llm.search import generate, write_greedily
-from ml.speech_llm.settings import AdapterShape, LoraShape
+from ml.speech_llm.settings import AdapterShape, LoraShape, Wording
+from ml.text.normalise import scoring_text
 from ml.zipformer.encoded import Encoded
 from ml.zipformer.recogniser import ZipformerRecogniser
 
 _SPARE_TOKENS = 8
+_STRAYING_SHARE, _SPARE_EDITS = 0.6, 8
 
 
 class Written(NamedTuple):
@@ -50,7 +53,7 @@ class SpeechLlm:
     # Added to the logit of the draft's next token in greedy search, with speculation or without.
     draft_bonus: float = 0.0
     beam: int = 1
-    # How many clips the LLM has looped on. The Zipformer's text stands in for those.
+    # How many clips the LLM has broken down on. The Zipformer's text stands in for those.
     loops: int = 0
 
     @classmethod
@@ -59,7 +62,7 @@ class SpeechLlm:
         zipformer: ZipformerRecogniser,
         llm_folder: Path,
         shape: AdapterShape,
-        prompt: Prompt | str,
+        prompt: Prompt | Wording,
         precision: Precision = "auto",
         compression: Compression | None = None,
     ) -> "SpeechLlm":
@@ -149,7 +152,7 @@ class SpeechLlm:
 
     @torch.no_grad()
     def write(self, encoded: Encoded) -> list[Written]:
-        """The Zipformer's own reading guards against an LLM that loops, or finds words in noise."""
+        """The Zipformer's own reading guards against an LLM that loops, answers, or finds words in noise."""
         backbone, speech = self.backbone, self.embed(self.compress(encoded)).rows()
         limits = self.limits(encoded, speech)
         if self.beam > 1:
@@ -158,7 +161,7 @@ class SpeechLlm:
             drafts = list(map(backbone.spell, encoded.texts))
             found = write_greedily(backbone, speech, drafts, limits, self.draft, self.draft_bonus)
         written = [
-            Written(backbone.text(tokens)) if heard and tokens is not None else Written(heard, bool(heard))
+            _guarded(None if tokens is None else backbone.text(tokens), heard)
             for heard, tokens in zip(encoded.texts, found, strict=True)
         ]
         self.loops += sum(one.fell_back for one in written)
@@ -170,3 +173,16 @@ class SpeechLlm:
             min(2 * len(self.backbone.spell(text)) + _SPARE_TOKENS, self.backbone.room_after(clip))
             for text, clip in zip(encoded.texts, speech, strict=True)
         ]
+
+
+def _guarded(text: str | None, heard: str) -> Written:
+    """A text that has little in common with the Zipformer's is a reply to the speech, or an invention."""
+    if not heard:
+        return Written("")
+    spoken = scoring_text(heard)
+    if (
+        text is None
+        or Levenshtein.distance(scoring_text(text), spoken) > _STRAYING_SHARE * len(spoken) + _SPARE_EDITS
+    ):
+        return Written(heard, fell_back=True)
+    return Written(text)

@@ -31,7 +31,7 @@ class Line:
         return list(self.draft[self.place :][: min(most, self.limit - len(self.tokens) - 1)])
 
     def extend(self, tokens: Sequence[int]) -> None:
-        """After a token that is not the draft's, it goes on from the start of the draft that is most alike."""
+        """After a token that is not the draft's, it goes on from the draft's most alike beginning."""
         for token in tokens:
             self.tokens.append(token)
             follows = self.place < len(self.draft) and token == self.draft[self.place]

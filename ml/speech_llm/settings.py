@@ -1,4 +1,4 @@
-"""The sizes of the parts of a speech LLM."""
+"""The settings of the parts of a speech LLM."""
 
 from dataclasses import dataclass
 
@@ -47,3 +47,12 @@ class LlamaShape:
     def __post_init__(self) -> None:
         if min(self.width, self.layers, self.heads, self.max_words) < 1 or self.width % (2 * self.heads):
             raise ValueError("every size must be at least 1, and width a multiple of twice the heads")
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What a new prompt is made from."""
+
+    instruction: str
+    # Without the LLM's chat template, one token follows the speech in place of about six.
+    chat_template: bool = True

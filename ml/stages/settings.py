@@ -20,7 +20,7 @@ from ml.errors import UserError
 from ml.refinement.settings import RefinementSettings
 from ml.serving.settings import PromotionSettings
 from ml.settings import Section
-from ml.speech_llm.settings import AdapterShape, LlamaShape, LlmMemory, LoraShape
+from ml.speech_llm.settings import AdapterShape, LlamaShape, LlmMemory, LoraShape, Wording
 from ml.training.settings import TrainingSettings
 from ml.zipformer.heads import CTC_ONLY, Heads
 from ml.zipformer.shape import ZipformerShape
@@ -94,6 +94,7 @@ Llm = Annotated[PretrainedLlm | TinyLlama, Field(discriminator="kind")]
 
 class SpeechLlmSettings(Section):
     instruction: str
+    chat_template: bool = True
     adapter: AdapterShape
     warm_start: TrainingSettings | None
     alignment_weight: NonNegativeFloat
@@ -101,6 +102,10 @@ class SpeechLlmSettings(Section):
     lora: LoraShape
     stage2: TrainingSettings
     draft_bonus: NonNegativeFloat = 0
+
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.instruction, self.chat_template)
 
 
 Mode = Literal["scratch", "fine_tuning", "inference"]

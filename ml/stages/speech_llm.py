@@ -73,9 +73,7 @@ def aligned(
     """A new model, after stage 1."""
     settings, examples = run.settings.speech_llm, refined_examples(run)
     torch.manual_seed(run.settings.seed)
-    model = SpeechLlm.untrained(
-        zipformer, llm, settings.adapter, settings.instruction, compression=compression
-    )
+    model = SpeechLlm.untrained(zipformer, llm, settings.adapter, settings.wording, compression=compression)
     if settings.warm_start:
         warm_start(model, examples, settings.warm_start, trainer_of(run))
     align_adapter(model, examples, settings.stage1, trainer_of(run), settings.alignment_weight)

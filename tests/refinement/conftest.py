@@ -21,7 +21,7 @@ SETTINGS = {
 
 @pytest.fixture
 def judged():
-    """Judges (given, zipformer, anchor) with a Zipformer that loses `nats` for each edit from its own text."""
+    """Judges (given, zipformer, anchor) with a Zipformer that loses `nats` for each edit of its text."""
 
     def run(
         clips, nats=1.0, doubts=None, equivalents=None, anchor_cer=0.02, ask=None, iteration=1, **settings

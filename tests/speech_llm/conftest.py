@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from ml.speech_llm.recogniser import SpeechLlm
-from ml.speech_llm.settings import AdapterShape, LlamaShape
+from ml.speech_llm.settings import AdapterShape, LlamaShape, Wording
 from ml.speech_llm.tiny_llama import train_tiny_llama
 from ml.training.loop import Trainer
 from ml.training.settings import TrainingSettings
@@ -23,4 +23,6 @@ def llm_folder(tunes, tmp_path_factory):
 @pytest.fixture
 def model(tune_reader, llm_folder):
     torch.manual_seed(0)
-    return SpeechLlm.untrained(copy.deepcopy(tune_reader), llm_folder, AdapterShape(), "ฟัง", "float32")
+    return SpeechLlm.untrained(
+        copy.deepcopy(tune_reader), llm_folder, AdapterShape(), Wording("ฟัง"), "float32"
+    )

@@ -27,7 +27,7 @@ from ml.speech_llm.backbone import Backbone, check_llm
 from ml.speech_llm.prompt import Prompt
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.speech_llm.search import write_greedily
-from ml.speech_llm.settings import AdapterShape, LlmMemory, LoraShape
+from ml.speech_llm.settings import AdapterShape, LlmMemory, LoraShape, Wording
 from ml.speech_llm.training import align_adapter, tune_projector, tune_with_lora
 from ml.stages.creation import PROFILES
 from ml.stages.settings import PretrainedLlm, read_settings
@@ -84,7 +84,9 @@ def llama3(tmp_path_factory):
 def speech_llm(zipformer, llama3, folder, **memory):
     pin_llm(PretrainedLlm(kind="pretrained", name=str(llama3), memory=memory), folder, folder / "pinned")
     torch.manual_seed(0)
-    return SpeechLlm.untrained(copy.deepcopy(zipformer), folder / "pinned", AdapterShape(), "ฟัง", "float32")
+    return SpeechLlm.untrained(
+        copy.deepcopy(zipformer), folder / "pinned", AdapterShape(), Wording("ฟัง"), "float32"
+    )
 
 
 def test_the_8b_model_trains_the_papers_parts(tunes):

@@ -13,7 +13,7 @@ from ml.models.transcriber import transcribe
 from ml.speech_llm.prompt import Prompt
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.speech_llm.search import write_greedily
-from ml.speech_llm.settings import AdapterShape, LoraShape
+from ml.speech_llm.settings import AdapterShape, LoraShape, Wording
 from ml.speech_llm.training import align_adapter, tune_projector, tune_with_lora, warm_start
 from ml.training.settings import TrainingSettings
 from ml.zipformer.encoded import Encoded
@@ -121,7 +121,7 @@ def test_a_compressing_model_trains_from_scratch_and_loads_again(
     model, tunes, trainer, tmp_path, compression
 ):
     model = SpeechLlm.untrained(
-        model.zipformer, model.llm_folder, AdapterShape(), "ฟัง", "float32", compression
+        model.zipformer, model.llm_folder, AdapterShape(), Wording("ฟัง"), "float32", compression
     )
     tune_with_lora(model, LoraShape(2, 4), tunes, BRIEF, trainer, 0.1)
     model.save(tmp_path)
@@ -161,3 +161,14 @@ def test_decoding_options_change_a_copy_or_are_refused(model):
     for wrong in (Decoding("cosine", 0.9), Decoding(beam=2)):
         with pytest.raises(UserError, match="Leave out"):
             wrong.applied_to(model.zipformer)
+
+
+@pytest.mark.parametrize(
+    ("text", "fell_back"), [("Sure! Here is a poem about the sea.", True), ("มา", False)]
+)
+def test_a_reply_to_the_speech_gives_way_to_the_zipformer(model, tunes, monkeypatch, text, fell_back):
+    monkeypatch.setattr("ml.speech_llm.recogniser.write_greedily", lambda *_: [model.backbone.spell(text)])
+    clip = tunes.speech.take(np.arange(1))
+    assert model.write_batch(clip) == [
+        (transcribe(model.zipformer, clip)[0] if fell_back else text, fell_back)
+    ]
