@@ -103,7 +103,7 @@ stages:
     - artifacts/zipformer_iter0
   review:
     desc: A reviewer's corrections and equivalent spellings, if there are any.
-    cmd: ethai stage review
+    cmd: ethai stage review --unset refinement.corrections,refinement.spellings
     deps:
     - artifacts/raw_corpora/train/clips.parquet
     - ml/stages/review.py
@@ -115,7 +115,7 @@ stages:
     - artifacts/review
   refined_labels_iter1:
     desc: Each clip's label, kept, repaired or dropped with the help of zipformer_iter0, and why.
-    cmd: ethai stage refined_labels_iter1
+    cmd: ethai stage refined_labels_iter1 --unset refinement.guards
     deps:
     - artifacts/zipformer_iter0
     - artifacts/anchor_transcripts
@@ -148,7 +148,7 @@ stages:
     - artifacts/refined_labels_iter1
   zipformer_iter1:
     desc: zipformer_iter0, trained on with refined_labels_iter1.
-    cmd: ethai stage zipformer_iter1
+    cmd: ethai stage zipformer_iter1 --unset refinement.splice,refinement.guards
     deps:
     - artifacts/zipformer_iter0
     - artifacts/refined_labels_iter1/labels.parquet
@@ -176,7 +176,7 @@ stages:
     - artifacts/zipformer_iter1
   refined_labels_iter2:
     desc: Each clip's label, kept, repaired or dropped with the help of zipformer_iter1, and why.
-    cmd: ethai stage refined_labels_iter2
+    cmd: ethai stage refined_labels_iter2 --unset refinement.guards
     deps:
     - artifacts/zipformer_iter1
     - artifacts/anchor_transcripts
@@ -211,7 +211,7 @@ stages:
     - artifacts/refined_labels_iter2
   zipformer_iter2:
     desc: zipformer_iter1, trained on with refined_labels_iter2.
-    cmd: ethai stage zipformer_iter2
+    cmd: ethai stage zipformer_iter2 --unset refinement.splice,refinement.guards
     deps:
     - artifacts/zipformer_iter1
     - artifacts/refined_labels_iter2/labels.parquet
@@ -239,7 +239,7 @@ stages:
     - artifacts/zipformer_iter2
   refined_labels_iter3:
     desc: Each clip's label, kept, repaired or dropped with the help of zipformer_iter2, and why.
-    cmd: ethai stage refined_labels_iter3
+    cmd: ethai stage refined_labels_iter3 --unset refinement.guards
     deps:
     - artifacts/zipformer_iter2
     - artifacts/anchor_transcripts
@@ -275,7 +275,7 @@ stages:
     - artifacts/refined_labels_iter3
   zipformer_iter3:
     desc: zipformer_iter2, trained on with refined_labels_iter3.
-    cmd: ethai stage zipformer_iter3
+    cmd: ethai stage zipformer_iter3 --unset refinement.splice,refinement.guards
     deps:
     - artifacts/zipformer_iter2
     - artifacts/refined_labels_iter3/labels.parquet
@@ -313,6 +313,7 @@ stages:
     - artifacts/refined_labels_iter1/labels.parquet
     - artifacts/refined_labels_iter2/labels.parquet
     - artifacts/refined_labels_iter3/labels.parquet
+    - artifacts/review/corrections.parquet
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
@@ -392,7 +393,7 @@ stages:
     - artifacts/base_llm
   aligned_adapter:
     desc: 'Stage 1: the adapter and projector, trained for the frozen LLM.'
-    cmd: ethai stage aligned_adapter
+    cmd: ethai stage aligned_adapter --unset speech_llm.chat_template
     deps:
     - artifacts/best_zipformer
     - artifacts/base_llm
@@ -563,6 +564,7 @@ stages:
     - ml/reports
     params:
     - baselines
+    - compression.draft
     outs:
     - artifacts/evaluation_report
     - reports/index.html

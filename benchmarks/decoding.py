@@ -76,9 +76,7 @@ def speed(run: Run, test: Examples) -> None:
             f"{seconds[name]:.2f} s, {seconds[PLAIN] / seconds[name]:.2f}×" for name in models
         ]
     table["CER"] = [f"{score(test.texts, list(texts[name])).cer:.2%}" for name in models]
-    print(
-        f"{lora.backbone.llm.dtype}, {torch.get_num_threads()} threads, {len(order)} clips"
-    )
+    print(f"{lora.backbone.llm.dtype}, {torch.get_num_threads()} threads, {len(order)} clips")
     print(table.to_string())
 
 

@@ -5,6 +5,9 @@ import click
 
 @click.command("stage", hidden=True)
 @click.argument("name")
+@click.option(
+    "--unset", expose_value=False, help="The settings that params.yaml leaves out, for DVC to compare."
+)
 def command(name: str) -> None:
     """Run one stage, for `dvc repro`, which decides when and records the result."""
     from assets.execution import exclusive, execute, find_stage

@@ -30,9 +30,6 @@ def stage_hours(
     tuning = cost["stage 1"] * min(sweep.hours, pool) * sweep.training.epochs
     candidate = {"scratch": stage1 + stage2, "fine_tuning": tuning, "inference": 0}[sweep.mode]
     candidates = 1 if sweep.strategy == "convolution" else len(sweep.thetas) + len(sweep.frame_shares)
-    asked = (
-        min(1, rounds.lazy_anchor.first_share * (2 - 2 ** (1 - rounds.rounds))) if rounds.lazy_anchor else 1
-    )
     baselines = sum(value for work, value in pace.items() if work.startswith("baseline "))
     every_system = (
         baselines + cost["anchor"] + (rounds.rounds + 1) * cost["zipformer"] + 3 * cost["speech llm"]
@@ -44,7 +41,7 @@ def stage_hours(
     }
     return {
         "anchor_model": cost["train anchor"] * precise * anchor_epochs,
-        "anchor_transcripts": cost["anchor"] * judged * asked * rounds.needs_anchor,
+        "anchor_transcripts": cost["anchor"] * judged * rounds.needs_anchor,
         "zipformer_iter0": cost["train zipformer"] * pool * settings.zipformer.training.epochs,
         f"{rounds.rounds} rounds": rounds.rounds
         * (cost["zipformer"] * (pool + judged) + cost["refine zipformer"] * pool * rounds.training.epochs),

@@ -14,8 +14,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class LazyAnchor(Section):
-    # Of the judged hours, the most that the first round asks about. Each later round asks half as much.
-    first_share: Share = 0.3
+    # Of the judged hours, the most that each of the first rounds asks about. Later ones settle every dispute.
+    first_shares: tuple[Share, ...] = (0.32, 0.16)
     # A clip that the anchor has not heard is repaired only if the Zipformer's doubt is under this.
     max_doubt: PositiveFloat = 0.02
 

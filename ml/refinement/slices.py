@@ -45,12 +45,17 @@ def slicings(columns: dict[str, str]) -> Iterator[Slicing]:
 def kept_by_slice(clips: pa.Table, slicing: Slicing) -> pa.Table:
     """`slice`, `clips`, `hours` and `kept_share`, from `duration`, `given` and `label`.
 
-    A clip whose new label has lost its Latin letters or its digits is lost to that slice.
+    A clip counts for less as its new label loses the Latin letters or the digits that put it in the slice.
     """
-    before, after = slicing.of(clips, "given"), slicing.of(clips, "label")
-    kept = np.array(pc.and_(clips["label"].is_valid(), after.is_valid()))
+    kept = np.array(clips["label"].is_valid(), float)
+    if slicing.pattern:
+        had, has = (
+            pc.fill_null(pc.count_substring_regex(clips[text], slicing.pattern), 0).to_numpy()
+            for text in ("given", "label")
+        )
+        kept = np.minimum(has, had) / had.clip(min=1)
     hours = clips["duration"].to_numpy() / 3600
-    rows = pa.table({"slice": before, "hours": hours, "kept": hours * kept}).drop_null()
+    rows = pa.table({"slice": slicing.of(clips, "given"), "hours": hours, "kept": hours * kept}).drop_null()
     sums = rows.group_by("slice", use_threads=False).aggregate(
         [("hours", "count"), ("hours", "sum"), ("kept", "sum")]
     )

@@ -31,8 +31,8 @@ def judge(hearing: Hearing, settings: RefinementSettings, iteration: int, ask: A
     judged = _with_verdicts(hearing, settings)
     if not settings.lazy_anchor:
         return judged
-    seconds = hearing.clips["duration"].to_numpy().sum() * settings.lazy_anchor.first_share
-    rows = _most_doubtful(judged, seconds / 2 ** (iteration - 1))
+    shares, seconds = settings.lazy_anchor.first_shares, hearing.clips["duration"].to_numpy().sum()
+    rows = _most_doubtful(judged, seconds * shares[iteration - 1] if iteration <= len(shares) else np.inf)
     asked = hearing.clips.take(rows)
     asked = with_columns(asked, anchor=ask(asked["clip"].to_numpy()).cast(asked["anchor"].type))
     places = np.arange(len(judged))

@@ -32,7 +32,7 @@ class Verdict(NamedTuple):
 
 
 def vote(hearing: Hearing, settings: RefinementSettings) -> pa.Table:
-    """A label stays if a second witness is closer to it than the threshold, or none is needed."""
+    """A label stays if its distances from its two nearest witnesses add up to less than the threshold."""
     clips = hearing.clips
     confirmed = distances(clips["given"], clips["zipformer"], hearing.equivalents) == 0
     unopposed = np.array(clips["anchor"].is_null()) | (
@@ -53,13 +53,17 @@ def _settle(texts: dict[str, str], score: Scorer, hearing: Hearing, settings: Re
     )
     spoken = "".join(keys(words))
     edits = {name: Levenshtein.distance(spoken, "".join(keys(one.words))) for name, one in witnesses.items()}
-    distance = sorted([*edits.values(), math.inf])[1] / len(spoken) if spoken else math.inf
+    distance = sum(sorted([*edits.values(), math.inf])[:2]) / len(spoken) if spoken else math.inf
     unsure = doubt(acoustic, len(scoring_text(texts["zipformer"])))
 
     if not spoken:
         return Verdict(distance, unsure, None, "nothing is said")
     if "anchor" not in witnesses and settings.lazy_anchor:
-        if unsure >= settings.lazy_anchor.max_doubt or edits["zipformer"]:
+        if (
+            unsure >= settings.lazy_anchor.max_doubt
+            or edits["zipformer"]
+            or _loses_foreign_words(witnesses, words)
+        ):
             return Verdict(distance, unsure, None, "it is in dispute, and the anchor was not asked")
         reason = "the Zipformer is sure, and the anchor was not asked"
     elif distance >= settings.threshold:
@@ -83,7 +87,10 @@ def _witnesses(texts: dict[str, str], hearing: Hearing) -> dict[str, Witness]:
     weight = _ZIPFORMER_FACTOR * _log_odds(hearing.zipformer_cer)
     witnesses["zipformer"] = Witness(words["zipformer"], weight, weight)
     if "anchor" in words:
-        weight, plain = _ANCHOR_HEAD_START + _log_odds(hearing.anchor_cer), _plain(words["anchor"])
+        weight, plain = (
+            _ANCHOR_HEAD_START + _log_odds(hearing.anchor_cer),
+            _plain(words["anchor"], texts["zipformer"].isupper()),
+        )
         for name in witnesses:  # or the score would count its style against it
             plain = respelt(plain, words[name])
         witnesses["anchor"] = Witness(plain, weight, weight)
@@ -95,12 +102,19 @@ def _log_odds(cer: float | None) -> float:
     return math.log((1 - error) / error)
 
 
-def _plain(words: Text) -> Text:
-    """Without the capitals and punctuation that Whisper adds."""
+def _plain(words: Text, upper: bool) -> Text:
+    """Without the capitals and punctuation that Whisper adds, in the case that the Zipformer writes."""
+    recase = str.upper if upper else str
     return tuple(
-        word._replace(written=" " * word.written.startswith(" ") + scoring_text(word.written))
+        word._replace(written=" " * word.written.startswith(" ") + recase(scoring_text(word.written)))
         for word in words
     )
+
+
+def _loses_foreign_words(witnesses: dict[str, Witness], words: Text) -> bool:
+    """A Thai Zipformer is sure of its own rendering of English and of digits, so it may not overrule them alone."""
+    given = keys(witnesses["given"].words) if "given" in witnesses else []
+    return not "".join(keys(words)).isascii() and any(key.isascii() for key in set(given) - set(keys(words)))
 
 
 def _backing(names: list[str]) -> str:

@@ -54,15 +54,17 @@ def dvc_yaml(workspace: Workspace, settings: Settings) -> str:
 def _describe(stage: Stage, workspace: Workspace, settings: Settings) -> dict[str, Any]:
     library = workspace.library.relative_to(workspace.root)
     sources = _manifests(workspace, settings) if stage.name == "raw_corpora" else _present(stage, workspace)
+    # DVC needs each key to be in the file, and misses one that is taken out, unless the command changes.
+    absent = [key for key in stage.settings if not settings.states(key)]
     entry = {
         "desc": stage.description,
-        "cmd": f"ethai stage {stage.name}",
+        "cmd": f"ethai stage {stage.name}" + (f" --unset {','.join(absent)}" if absent else ""),
         "deps": [
             *(f"{ARTIFACTS}/{path}" for path in stage.inputs),
             *(path.replace("${", r"\${") for path in sources),  # DVC would fill it in
             *(f"{library.as_posix()}/{path}" for path in stage.all_code),
         ],
-        "params": list(filter(settings.states, stage.settings)),  # DVC needs each to be in the file
+        "params": [key for key in stage.settings if key not in absent],
         "outs": [f"{ARTIFACTS}/{stage.name}", *(f"reports/{name}" for name in stage.published)],
     }
     return {key: value for key, value in entry.items() if value}

@@ -21,5 +21,12 @@ def lookup(keys: pa.ChunkedArray, table: pa.Table, column: str) -> pa.ChunkedArr
     return texts.take(pc.index_in(keys, table["key"]))
 
 
+def corrected(labels: pa.Table, corrections: pa.Table) -> pa.Table:
+    """Each of these clips that has a text, once the corrections have replaced theirs."""
+    is_corrected = pc.is_in(labels["key"], corrections["key"])
+    texts = (lookup(labels["key"], table, "text") for table in (corrections, labels))
+    return pa.table({"key": labels["key"], "text": pc.if_else(is_corrected, *texts)}).drop_null()
+
+
 def hours(clips: pa.Table) -> float:
     return float(pc.sum(clips["duration"], min_count=0).as_py()) / 3600

@@ -18,8 +18,9 @@ from ml.corpora.store import load_clips
 from ml.files import digest
 from ml.models.kinds import decoding_code, load_model
 from ml.models.transcriber import transcribe
-from ml.stages.keyed import lookup
+from ml.stages.keyed import corrected, lookup
 from ml.stages.running import Run
+from ml.stages.table import labels_of_round
 from ml.stages.workspace import LIBRARY, Workspace
 from ml.text.normalise import training_text
 from ml.zipformer.recogniser import ZipformerRecogniser
@@ -88,6 +89,12 @@ class Split:
         numbered = self.clips.append_column("row", pa.array(np.arange(len(self.clips))))
         values, places = map_clips(numbered, hear, cache, "transcripts")
         return values.take(places)
+
+
+def labels_after(run: Run, iteration: int) -> pa.Table:
+    """A round's labels for later use. Round 0 trained without the reviewer's corrections, which still hold."""
+    labels = pq.read_table(run.input(labels_of_round(iteration)))
+    return corrected(labels, pq.read_table(run.input("review/corrections.parquet")))
 
 
 def sets_of_test(run: Run) -> dict[str, Split]:

@@ -1,6 +1,5 @@
 """The stage that judges every clip's label in each round."""
 
-import shutil
 from collections.abc import Iterator
 from functools import cache, partial
 
@@ -19,9 +18,9 @@ from ml.refinement.hearing import Hearing, Scorer
 from ml.refinement.strategies import judge
 from ml.stages.checks import read_ending, write_checks, write_ending
 from ml.stages.keyed import hours, lookup, write_table
-from ml.stages.pool import Split
+from ml.stages.pool import Split, labels_after
 from ml.stages.running import Figures, Run, read_figures
-from ml.stages.table import decisions_of_round, labels_of_round
+from ml.stages.table import decisions_of_round
 from ml.text.words import Equivalents
 from ml.training.batching import duration_batches
 from ml.zipformer.recogniser import ZipformerRecogniser
@@ -89,7 +88,7 @@ def _hearing(run: Run, train: Split, iteration: int) -> Hearing:
 
 def _pass_through(run: Run, train: Split, last_good: int, cause: str) -> Figures:
     """Nothing is judged, so the table of decisions has no rows."""
-    shutil.copyfile(run.input(labels_of_round(last_good)), run.out / "labels.parquet")
+    write_table(labels_after(run, last_good), run.out / "labels.parquet")
     write_table(DECISIONS.empty_table(), run.out / "decisions.parquet")
     write_checks(run.out, keeps_enough=Check(True, f"It passes round {last_good} through. {cause}"))
     write_ending(run.out, cause)

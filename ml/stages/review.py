@@ -12,7 +12,6 @@ from ml.corpora.matching import match_rows
 from ml.corpora.rows import where, with_columns
 from ml.corpora.settings import CorpusSource
 from ml.corpora.store import load_clips
-from ml.corpora.textfiles import read_lines
 from ml.errors import UserError
 from ml.files import write_json
 from ml.stages.keyed import write_table
@@ -53,14 +52,21 @@ def read_spellings(path: Path) -> dict[str, str]:
     """Each spelling → the one that stands for its row, and for every row that shares a spelling with it."""
     if not path.is_file():
         raise UserError(f"refinement.spellings, {path}, does not exist. Check the path.")
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise UserError(f"refinement.spellings, {path}, is not UTF-8. Save it as UTF-8.") from None
     first_of: dict[str, str] = {}
-    for number, line in read_lines(path, None):
+    for number, line in enumerate(lines, 1):
         separator = next((mark for mark in "\t;,|" if mark in line), "\t")
         forms = [form for cell in split_cells(line, separator) if (form := scoring_text(cell))]
         if len(forms) == 1:
-            raise UserError(f"{path}:{number} has one spelling. Put a tab between those that are equivalent.")
+            raise UserError(
+                f"{path}:{number} has one spelling. Put a tab between those that are equivalent. "
+                "Punctuation and signs such as % count for nothing."
+            )
         joined = [first_of.get(form, form) for form in forms]
         if any(form in first_of for form in forms):
             first_of |= {form: joined[0] for form, first in first_of.items() if first in joined}
-        first_of |= dict.fromkeys(forms, joined[0])
+        first_of |= dict.fromkeys(forms, joined[0]) if forms else {}
     return first_of

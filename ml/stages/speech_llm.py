@@ -86,7 +86,7 @@ def with_lora(run: Run, model: SpeechLlm) -> SpeechLlm:
     tune_with_lora(
         model, settings.lora, examples, settings.stage2, trainer_of(run), settings.alignment_weight
     )
-    return model
+    return dataclasses.replace(model, draft_bonus=settings.draft_bonus)
 
 
 def trainer_of(run: Run) -> Trainer:

@@ -172,7 +172,11 @@ def _refinement(settings: Settings) -> Iterator[Stage]:
         "refinement",
         "The round that the speech LLM builds on, with its labels.",
         "zipformer:choose_round",
-        inputs=(*_zipformers(settings), *map(labels_of_round, _rounds(settings))),
+        inputs=(
+            *_zipformers(settings),
+            *map(labels_of_round, _rounds(settings)),
+            "review/corrections.parquet",
+        ),
         settings=("refinement.encoder", "refinement.rounds"),
         code=_ZIPFORMER,
     )
@@ -329,7 +333,7 @@ def _evaluation(settings: Settings) -> Iterator[Stage]:
         "Every round, system and baseline, scored on dev and each test set.",
         "evaluation:evaluate",
         inputs=("raw_corpora", *labels, *models, *reports),
-        settings=("baselines",),
+        settings=("baselines", "compression.draft"),
         code=(*_SPEECH_LLM, "whisper", "reports"),
         published=("index.html", "summary.json"),
     )

@@ -1,7 +1,5 @@
 """The stages that train the Zipformer, round by round, and choose among the rounds."""
 
-import shutil
-
 import pyarrow.parquet as pq
 
 from ml.audio.speech import Examples
@@ -9,7 +7,8 @@ from ml.evaluation.cer import score
 from ml.models.transcriber import transcribe
 from ml.refinement.guards import Check, no_worse_on_dev
 from ml.stages.checks import read_ending, write_checks, write_ending
-from ml.stages.pool import Split
+from ml.stages.keyed import write_table
+from ml.stages.pool import Split, labels_after
 from ml.stages.running import Figures, Run, read_figures
 from ml.stages.starting import starting_zipformer
 from ml.stages.table import labels_of_round
@@ -40,6 +39,7 @@ def train_on_refined_labels(run: Run, iteration: int) -> Figures:
         run.settings.seed + iteration,
     )
     before, examples = transcribe(zipformer, dev.speech()), _examples(run, iteration)
+    zipformer.cover(examples.texts)  # a correction or the anchor may bring new characters
     varied = spliced(examples, zipformer, settings.splice, seed)
     zipformer.train(varied, settings.training, Trainer(seed, run.log_curve))
     after = transcribe(zipformer, dev.speech())
@@ -64,7 +64,7 @@ def choose_round(run: Run) -> Figures:
     best = min(rounds, key=lambda figures: figures["dev_cer"]) if settings.encoder == "best" else rounds[0]
     chosen = int(best["iteration"])
     ZipformerRecogniser.load(run.input(f"zipformer_iter{chosen}")).save(run.out)
-    shutil.copyfile(run.input(labels_of_round(chosen)), run.out / "labels.parquet")
+    write_table(labels_after(run, chosen), run.out / "labels.parquet")
     return {"iteration": chosen, "dev_cer": best["dev_cer"]}
 
 

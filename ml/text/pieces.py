@@ -54,7 +54,11 @@ class Pieces:
         for text in texts:
             characters.update(text)
         needed = set(self._processor.normalize(self._respell(" ".join(characters))))
-        return sorted(needed - set(self.symbols))
+        return sorted(needed - set(self.symbols) - (set() if " " in characters else {_SPACE}))
+
+    def can_spell(self, text: str) -> bool:
+        """Spaces apart."""
+        return self.unknown not in self._processor.encode(self._respell(text.replace(" ", "")))
 
     def extended(self, characters: Iterable[str]) -> "Pieces":
         """The same pieces under the same ids, then one for each of `characters`."""

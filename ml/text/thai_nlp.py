@@ -36,7 +36,12 @@ def number_readings(number: re.Match[str]) -> list[str]:
     ending = "จุด" + "".join(say(int(digit)) for digit in fraction) if fraction else ""
     by_digit = "".join(say(int(digit)) for digit in whole) + ending
     is_quantity = int(whole[0]) != 0 and len(whole) <= _LONGEST_QUANTITY
-    return [say(int(whole)) + ending, by_digit] if is_quantity else [by_digit]
+    if not is_quantity:
+        return [by_digit]
+    full = say(int(whole))
+    forms = [full, re.sub("(?<!สิบ)เอ็ด$", "หนึ่ง", full)]  # 101 ends in either
+    forms += [re.sub("^หนึ่ง(?=.)", "", form) for form in forms]  # and 100 is often just ร้อย
+    return [*(form + ending for form in forms), by_digit]
 
 
 def _pythainlp() -> ModuleType:

@@ -9,6 +9,7 @@ from ml.text.normalise import scoring_text, training_text
 from ml.text.thai_nlp import NUMBER, number_readings, split_words
 
 _LONGEST_FORM_WORDS = 24
+_CLINGING = "\u0e30-\u0e3a\u0e47-\u0e4e"  # vowels and marks that belong to the letter before
 _THAI = re.compile("([\u0e01-\u0e4e]+)")
 
 
@@ -43,7 +44,7 @@ class Equivalents:
             for number in NUMBER.finditer(" ".join(texts)):
                 readings = number_readings(number)
                 forms |= dict.fromkeys([scoring_text(number[0]), *readings], readings[0])
-        return [self._equated(_split(text), forms) for text in texts]
+        return [self._equated(_split(text, forms), forms) for text in texts]
 
     def _equated(self, words: Sequence[Word], numbers: Mapping[str, str]) -> list[Word]:
         """Makes one word of each longest run that spells a known form."""
@@ -61,12 +62,15 @@ class Equivalents:
         return equated
 
 
-def _split(text: str) -> list[Word]:
+def _split(text: str, numbers: Iterable[str]) -> list[Word]:
     """Punctuation goes with the word before it, or at the start with the first."""
     words: list[Word] = []
     leading = ""
+    # The dictionary would join a number's first word to the one before it, as in ที่หนึ่ง.
+    readings = "|".join(sorted(filter(_THAI.fullmatch, numbers), key=len, reverse=True))
     for stretch in training_text(text).split():
-        parts = [part for run in _THAI.split(stretch) if run for part in split_words(run)]
+        spans = re.split(f"({readings})(?![{_CLINGING}])", stretch) if readings else [stretch]
+        parts = [part for span in spans for run in _THAI.split(span) if run for part in split_words(run)]
         for written in (f" {parts[0]}", *parts[1:]):
             if key := scoring_text(written):
                 words.append(Word(leading + written, key))

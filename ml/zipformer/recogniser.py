@@ -34,6 +34,7 @@ from ml.zipformer.search import Alignment, align
 from ml.zipformer.shape import ZipformerShape
 
 _TRAINING_LENGTH_STEP = 32
+_SCORED_AT_ONCE = 8  # each text takes a joiner's logits for every frame
 
 
 @dataclass
@@ -106,12 +107,22 @@ class ZipformerRecogniser:
 
     @torch.no_grad()
     def log_likelihoods(self, frames: Tensor, texts: Sequence[str]) -> np.ndarray:
-        """Each text's forced-alignment score on one clip's frames, (time, width): its log-probability."""
+        """Each text's forced-alignment score on one clip's frames, (time, width): its log-probability.
+
+        It is -inf for a text that is too long for the frames, or that the vocabulary cannot spell.
+        """
         targets = [self.pieces.encode(text) for text in texts]
         if self.model.heads.ctc:
-            return ctc_log_likelihoods(self.model.ctc_output(frames), targets).cpu().numpy()
-        scores = transducer_log_likelihoods(self.model, Padded.of([frames] * len(texts)), targets)[1]
-        return scores.cpu().numpy()
+            scores = ctc_log_likelihoods(self.model.ctc_output(frames), targets)
+        else:
+            groups = (targets[at : at + _SCORED_AT_ONCE] for at in range(0, len(targets), _SCORED_AT_ONCE))
+            scores = torch.cat(
+                [
+                    transducer_log_likelihoods(self.model, Padded.of([frames] * len(one)), one)[1]
+                    for one in groups
+                ]
+            )
+        return np.where(list(map(self.pieces.can_spell, texts)), scores.cpu().numpy(), -np.inf)
 
     def spellings(self) -> list[str]:
         """Each piece as text."""

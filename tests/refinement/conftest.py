@@ -24,7 +24,7 @@ def judged():
     """Judges (given, zipformer, anchor) with a Zipformer that loses `nats` for each edit of its text."""
 
     def run(
-        clips, nats=1.0, doubts=None, equivalents=None, anchor_cer=0.02, ask=None, iteration=1, **settings
+        clips, nats=2.5, doubts=None, equivalents=None, anchor_cer=0.02, ask=None, iteration=1, **settings
     ):
         def scorers(rows):
             for place, row in reversed(list(enumerate(rows))):

@@ -41,7 +41,7 @@ def test_errors_in_different_places_are_all_outvoted(judged):
             texts.append(" ".join([*truth[:place], *mistake, *truth[place + 1 :]]))
         clips.append(texts)
         truths.append(" ".join(truth))
-    assert [row["label"] for row in judged(clips, anchor_cer=0.2)] == truths
+    assert [row["label"] for row in judged(clips)] == truths
 
 
 def test_a_poor_anchor_counts_for_less(judged):

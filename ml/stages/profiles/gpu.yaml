@@ -18,8 +18,8 @@ anchor:
 refinement:
   rounds: 3
   strategy: vote
-  threshold: 0.4
-  lazy_anchor: {first_share: 0.32, max_doubt: 0.02}
+  threshold: 0.35
+  lazy_anchor: {first_shares: [0.32, 0.16], max_doubt: 0.02}
   relabel_precise: false
   read_numbers: true
   training: *fine_tuning
