@@ -22,7 +22,7 @@ from ml.evaluation.paired import compare
 from ml.models.transcriber import Transcriber, transcribe
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.speech_llm.search import generate, write_greedily
-from ml.speech_llm.training import align_adapter, tune_with_lora
+from ml.speech_llm.training import align_adapter, tune_with_lora, warm_start
 from ml.stages.pool import Split
 from ml.stages.running import Run
 from ml.stages.speech_llm import refined_examples, trainer_of
@@ -99,7 +99,9 @@ def accuracy(run: Run, test: Examples) -> None:
     )
     print(f"({gap.ci95[0]:+.1%} to {gap.ci95[1]:+.1%}), with {model.loops} loops")
     print(f"Drafts accepted whole: {np.equal(drafts, texts).mean():.0%}")
-    print(f"Character errors fixed: {-change[change < 0].sum()}, added: {change[change > 0].sum()}")
+    print(f"Net errors in each clip, fixed: {-change[change < 0].sum()}, added: {change[change > 0].sum()}")
+    unaided = transcribe(replace(model, draft_bonus=0), test.speech)
+    print(f"No bonus: {score(test.texts, unaided).cer:.2%}, {np.equal(drafts, unaided).mean():.0%} accepted")
     misled = score(test.texts, with_other_audio(model, test.speech, drafts))
     print(f"With its own draft and the next clip's audio: {misled.cer:.1%}")
 
@@ -130,7 +132,7 @@ def training(run: Run, test: Examples) -> None:
     sample = examples.take(
         np.concatenate([parts[round(share * len(parts))] for share in (1 / 6, 1 / 2, 5 / 6)])
     )
-    seconds = pd.DataFrame(0.0, ["stage 1", "stage 2"], ["uncompressed", "compressed"])
+    seconds = pd.DataFrame(0.0, ["warm start", "stage 1", "stage 2"], ["uncompressed", "compressed"])
     for turn in range(1 + TRAINING_TURNS):  # the first warms up
         for name, compression in zip(seconds.columns, (None, final.compression), strict=True):
             model = SpeechLlm.untrained(
@@ -140,20 +142,13 @@ def training(run: Run, test: Examples) -> None:
                 settings.wording,
                 compression=compression,
             )
-            start = time.perf_counter()
-            align_adapter(
-                model, sample, replace(settings.stage1, epochs=1), trainer, settings.alignment_weight
-            )
-            middle = time.perf_counter()
-            tune_with_lora(
-                model,
-                settings.lora,
-                sample,
-                replace(settings.stage2, epochs=1),
-                trainer,
-                settings.alignment_weight,
-            )
-            seconds[name] += np.array([middle - start, time.perf_counter() - middle]) * bool(turn)
+            weight, times = settings.alignment_weight, [time.perf_counter()]
+            warm_start(model, sample, replace(settings.warm_start or settings.stage1, epochs=1), trainer)
+            times.append(time.perf_counter())
+            align_adapter(model, sample, replace(settings.stage1, epochs=1), trainer, weight)
+            times.append(time.perf_counter())
+            tune_with_lora(model, settings.lora, sample, replace(settings.stage2, epochs=1), trainer, weight)
+            seconds[name] += np.diff([*times, time.perf_counter()]) * bool(turn)
     seconds *= examples.speech.seconds.sum() / sample.speech.seconds.sum() / TRAINING_TURNS
     print(f"Seconds for an epoch, from {len(sample.texts)} clips:")
     print(seconds.assign(ratio=seconds.uncompressed / seconds.compressed).round(2).to_string())

@@ -3,8 +3,10 @@
     python benchmarks/refinement.py DIR --an4 ../shared/data/an4 [--seed N] [--arms ARM…]
     python benchmarks/refinement.py DIR --demo DAMAGE RATE [--arms ARM…]
 
-Each arm is a workspace in DIR that ran the product's own stages. A finished arm is not run again, and
-several processes may share DIR. It ends with a table of all the arms that DIR has for that corpus and seed.
+Each arm is a workspace in DIR that ran the product's own stages. No guard ends refinement, so that all
+train as long. The labels are the last round's, and the Zipformer is the best on dev. A finished arm is not
+run again, so give changed code a new DIR. Several processes may share one.
+It ends with a table of all the arms that DIR has for that corpus and seed.
 """
 
 import argparse
@@ -74,7 +76,7 @@ def new_workspace(root: Path, options: argparse.Namespace) -> Workspace:
         create_workspace(root, "cpu", data | {"test": {"an4": path["test"]}})
     else:
         create_workspace(root, "demo", {})
-    change(workspace, {"seed": options.seed, "refinement.guards": {"end_refinement": False}})
+    change(workspace, {"seed": options.seed, "refinement.guards": {"end_refinement": False}, **options.set})
     if options.demo:
         damage(workspace, options.demo[0], float(options.demo[1]), Random(options.seed))
     return workspace
@@ -204,7 +206,7 @@ def report(folder: Path) -> None:
     if "agreement" in arms:
         kept = most_kept_by_agreement(last_round(Workspace(folder / "agreement")), default["labels"]["cer"])
         print(f"At the default's label CER, agreement keeps {kept:.1%}")
-    if {"none", "truth"} <= arms.keys():
+    if {"none", "truth"} <= arms.keys() and scores["none"]["test"].cer > scores["truth"]["test"].cer:
         none, own, truth = (scores[arm]["test"].cer for arm in ("none", "default", "truth"))
         print(f"Of the test gap from none to truth, it closes {(none - own) / (none - truth):.0%}")
 
@@ -216,6 +218,7 @@ def main() -> None:
     corpus.add_argument("--an4", type=Path)
     corpus.add_argument("--demo", nargs=2, metavar=("DAMAGE", "RATE"), help=", ".join(["subtitles", *DAMAGE]))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--set", type=json.loads, default={}, help="JSON of dotted settings for all arms")
     parser.add_argument("--arms", nargs="*", choices=ARMS, default=list(ARMS))
     options = parser.parse_args()
     folder = options.directory.resolve() / "-".join([*(options.demo or ["an4"]), f"seed{options.seed}"])

@@ -25,7 +25,7 @@ def manifest_columns(data: DataSettings, clips: pa.Table, root: Path) -> pa.Tabl
         parts = [part for one in members(data) if one.role != "test" and (part := _column(one, name, root))]
         if not parts or name == "key":
             raise UserError(
-                f"data.slices names {name!r}, and no training or dev corpus has such a column of text or numbers."
+                f"data.slices: no training or dev corpus has a column {name!r} of text or numbers."
             )
         found = pa.concat_tables(parts)
         columns[name] = found["value"].take(pc.index_in(clips["key"], found["key"].cast(pa.string())))

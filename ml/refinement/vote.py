@@ -112,7 +112,7 @@ def _plain(words: Text, upper: bool) -> Text:
 
 
 def _loses_foreign_words(witnesses: dict[str, Witness], words: Text) -> bool:
-    """A Thai Zipformer is sure of its own rendering of English and of digits, so it may not overrule them alone."""
+    """A Thai Zipformer is sure of its own rendering of English and digits, so may not overrule them alone."""
     given = keys(witnesses["given"].words) if "given" in witnesses else []
     return not "".join(keys(words)).isascii() and any(key.isascii() for key in set(given) - set(keys(words)))
 

@@ -92,7 +92,7 @@ class Split:
 
 
 def labels_after(run: Run, iteration: int) -> pa.Table:
-    """A round's labels for later use. Round 0 trained without the reviewer's corrections, which still hold."""
+    """A round's labels for later use. Round 0 trained without the corrections, which still hold."""
     labels = pq.read_table(run.input(labels_of_round(iteration)))
     return corrected(labels, pq.read_table(run.input("review/corrections.parquet")))
 

@@ -41,6 +41,7 @@ def test_the_summary_is_jiwers_score_of_the_transcripts(finished):
     test = heard[heard.key.str.startswith("test/")].map(scoring_text)
     for system, rates in summary["systems"].items():
         assert rates["test"] == pytest.approx(jiwer.cer(list(test.reference), list(test[system])))
+    assert read_json(finished.root / "artifacts/compressed_model/model.json")["draft_bonus"] == 4
     assert "synthetic" in (finished.root / "reports/index.html").read_text()
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 import re
 import shutil
 
@@ -12,6 +11,7 @@ import soundfile
 from dagster import AssetCheckKey, AssetKey, DagsterInstance
 
 from ml.files import read_json
+from ml.models.kinds import load_model
 
 ROUNDS = {"refined_labels_iter1", "zipformer_iter1", "refined_labels_iter2", "zipformer_iter2"}
 
@@ -80,10 +80,18 @@ def test_corrections_override_every_model_and_rerun_only_the_rounds(copied):
     assert list(rows.label) == ["แก้อีก", "<b>แก้แล้ว", "none"]
     assert "<b>" not in (copied.root / "reports/listen.html").read_text()
 
+    assert load_model(copied.root / "artifacts/zipformer_iter1").pieces.can_spell("<b>")
+    assert "<b>แก้แล้ว" in list(pd.read_parquet(copied.root / "artifacts/best_zipformer/labels.parquet").text)
+
     file.write_text(file.read_text() + "\n")
     assert copied.run("refinement")[0] == {"review"}
     file.write_text(file.read_text() + "weak-99999\tไม่มี\n")
     assert "fixes.tsv:5: 'weak-99999' names no one training clip" in copied.ethai("run").stderr
+
+    params = copied.root / "params.yaml"
+    params.write_text(params.read_text().replace("  corrections: fixes.tsv\n", ""))
+    copied.run("refinement")
+    assert "a reviewer's correction" not in list(decisions(copied, 2).reason)
 
 
 def test_a_round_that_keeps_too_little_ends_refinement(copied):
@@ -109,28 +117,22 @@ def test_a_round_that_is_worse_on_dev_is_passed_over(copied, monkeypatch):
     worse = type("Comparison", (), {"difference": 0.2, "p_value": 0.001})
     monkeypatch.setattr("ml.refinement.guards.compare", lambda *texts: worse)
     copied.set({"refinement.guards": {"min_kept_share": 0}, "refinement.encoder": "last"})
+    (copied.root / "fixes.tsv").write_text("weak-00001\t\nweak-00002\tมา\n")
+    copied.set({"refinement.corrections": "fixes.tsv"})
     copied.run("refinement")
     assert not check(copied, "zipformer_iter1", "no_worse_on_dev").passed
     assert weights(copied, "best_zipformer") == weights(copied, "zipformer_iter0")
-    labels = ("best_zipformer", "refined_labels_iter2", "raw_corpora/train")
-    assert len({(copied.root / f"artifacts/{one}/labels.parquet").read_bytes() for one in labels}) == 1
+    given = list(pd.read_parquet(copied.root / "artifacts/raw_corpora/train/labels.parquet").text)
+    for asset in ("best_zipformer", "refined_labels_iter2"):
+        labels = pd.read_parquet(copied.root / f"artifacts/{asset}/labels.parquet")
+        assert list(labels.text) == [*given[:25], "มา", *given[27:]]
 
 
-def test_any_column_is_a_slice(copied):
-    demo = copied.root / "artifacts/demo_corpus"
-    shutil.copytree(demo, copied.root / "mine")
-    rows = list(map(json.loads, (demo / "weak.jsonl").read_text().splitlines()))
-    lines = [json.dumps(row | {"label kind": "<i>" if n < 4 else 7}) for n, row in enumerate(rows)]
-    (copied.root / "mine/weak.jsonl").write_text("\n".join(lines))
-    copied.set(
-        {"data.weak": ["mine/weak.jsonl"], "data.slices": ["label kind", "speaker"], "refinement.rounds": 1}
-    )
-    copied.run("refinement")
-    slices = {
-        row["slice"]: row["clips"] for row in read_json(copied.root / "reports/refinement.json")["slices"]
-    }
-    assert (slices["label kind: <i>"], slices["label kind: 7"]) == (4, 20)
-    assert sum(clips for name, clips in slices.items() if name.startswith("speaker")) == 24
-    assert "<i>" not in (copied.root / "reports/refinement.html").read_text()
+def test_a_column_is_a_slice_and_retrains_nothing(copied):
+    copied.set({"data.slices": ["speaker", "duration"]})
+    assert copied.run("refinement")[0] == {"raw_corpora", "refinement_report"}
+    slices = read_json(copied.root / "reports/refinement.json")["slices"]
+    assert sum(row["clips"] for row in slices if row["slice"].startswith("speaker: ")) == 24
+    assert sum(row["slice"].startswith("duration: ") for row in slices) == 12
     copied.set({"data.slices": ["accent"]})
-    assert "no training or dev corpus has such a column" in copied.ethai("run").stderr
+    assert "no training or dev corpus has a column 'accent'" in copied.ethai("run").stderr

@@ -19,12 +19,12 @@ def test_only_a_significant_loss_on_dev_fails(worse, passed):
 
 def test_a_slice_loses_the_clips_that_are_dropped_and_those_that_are_respelt():
     given = ["ไป meeting"] * 30 + ["ชั้น ๒"] * 30
-    labels = ["ไปมีตติ้ง"] * 20 + [None] * 4 + given[24:]
+    labels = ["ไปมีตติ้ง"] * 13 + ["ไป m"] * 7 + [None] * 4 + given[24:]
     clips = pa.table({"given": given, "label": labels, "duration": [3.6] * 60, "c": ["a", "b"] * 30})
     slices = pa.concat_tables(kept_by_slice(clips, one) for one in slicings({"accent": "c"}))
     shares = {row["slice"]: row["kept_share"] for row in slices.to_pylist()}
     assert shares == pytest.approx(
-        {"Latin script": 0.2, "digits": 1, "accent: a": 28 / 30, "accent: b": 28 / 30}
+        {"Latin script": 7 / 30, "digits": 1, "accent: a": 28 / 30, "accent: b": 28 / 30}
     )
     assert starved(slices, 56 / 60)["slice"].to_pylist() == ["Latin script"]
 
@@ -35,7 +35,7 @@ def test_a_diff_keeps_marks_on_their_letters():
 
 @pytest.mark.parametrize("separator", ["\t", ",", ";"])
 def test_rows_of_spellings_that_share_one_are_joined(tmp_path, separator):
-    rows = ["\ufeffE-mail", "อีเมล"], ["อีเมล์", "เมล"], [], ["อีเมล์", "อีเมล"], ["ok", "โอเค", ""]
+    rows = ["\ufeffE-mail", "อีเมล"], ["อีเมล์", "เมล"], [], ["", ""], ["อีเมล์", "อีเมล"], ["ok", "โอเค", ""]
     (tmp_path / "s.tsv").write_text("".join(separator.join(row) + "\r\n" for row in rows))
     spellings = read_spellings(tmp_path / "s.tsv")
     assert len({spellings[form] for form in ("email", "อีเมล", "อีเมล์", "เมล")}) == 1

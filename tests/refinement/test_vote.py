@@ -57,7 +57,7 @@ def test_equivalent_spellings_save_english_and_digits_from_two_models_that_agree
     assert judged(clip, equivalents=equivalents)[0]["label"] == "ไป meeting ตอน 10 โมง"
 
 
-@pytest.mark.parametrize(("iteration", "expected"), [(1, [3, 4]), (2, [4])])
+@pytest.mark.parametrize(("iteration", "expected"), [(1, [3, 4]), (2, [4]), (3, [2, 3, 4])])
 def test_a_lazy_anchor_hears_the_most_doubtful_disputes_alone(judged, iteration, expected):
     clips, asked = [("one two", "one two", None), *[("go", "one two", None)] * 4], []
 
@@ -65,7 +65,9 @@ def test_a_lazy_anchor_hears_the_most_doubtful_disputes_alone(judged, iteration,
         asked.extend(rows)
         return pa.chunked_array([["one two"] * len(rows)], pa.string())
 
-    rows = judged(clips, 9, [9, 0, 1, 2, 3], ask=ask, iteration=iteration, lazy_anchor={"first_share": 0.4})
+    rows = judged(
+        clips, 9, [9, 0, 1, 2, 3], ask=ask, iteration=iteration, lazy_anchor={"first_shares": [0.4, 0.2]}
+    )
     assert asked == expected
     assert [row["label"] for row in rows] == ["one two" if n in (0, 1, *expected) else None for n in range(5)]
     assert [n for n, row in enumerate(rows) if row["anchor"]] == expected
@@ -87,3 +89,14 @@ def test_a_text_is_whole_again_once_its_words_are_joined():
         text = "".join(rng.choices(parts, k=rng.randint(0, 8)))
         (words,) = Equivalents(thai_numbers=True).words(text)
         assert joined(words) == (training_text(text) if scoring_text(text) else "")
+
+
+def test_a_sure_zipformer_alone_wipes_out_no_english(judged):
+    clips = [("ฉันซื้อ iPhone ใหม่เมื่อวาน", "ฉันซื้อใหม่เมื่อวาน", None), ("ฉันซื้อรถใหม่เมื่อวาน", "ฉันซื้อใหม่เมื่อวาน", None)]
+    nobody = pa.chunked_array([], pa.string())
+    rows = judged(clips, 9, ask=lambda rows: nobody, lazy_anchor={"first_shares": [0]})
+    assert [row["label"] for row in rows] == [None, "ฉันซื้อใหม่เมื่อวาน"]
+
+
+def test_a_word_of_the_anchor_takes_the_corpus_case(judged):
+    assert judged([("ONE TWO", "ONE TWO", "One two six.")], nats=0.1)[0]["label"] == "ONE TWO SIX"

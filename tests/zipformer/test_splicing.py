@@ -35,9 +35,9 @@ def test_a_wrong_label_gives_no_words(tunes, tune_reader):
 def test_the_forced_alignment_score_is_the_ctc_likelihood(tunes, tune_reader):
     clip = tunes.speech.take(np.arange(1))
     frames, texts = tune_reader.encode(clip), ["มา", "ม้าหมา", "", *transcribe(tune_reader, clip)]
-    scores = tune_reader.log_likelihoods(frames.values[0], [*texts, "มา" * 200])
+    scores = tune_reader.log_likelihoods(frames.values[0], [*texts, "มา" * 200, "มา字"])
     losses = [ctc_loss(tune_reader.model.classify(frames), [tune_reader.pieces.encode(t)]) for t in texts]
-    assert scores == pytest.approx([*(-loss.item() for loss in losses), -np.inf], abs=1e-4)
+    assert scores == pytest.approx([*(-loss.item() for loss in losses), -np.inf, -np.inf], abs=1e-4)
     assert scores.argmax() == 3 or texts[scores.argmax()] == texts[3]
 
 
