@@ -1,6 +1,6 @@
 """The `compression_study` job on three LLMs, with short trainings, in a copy of a finished workspace.
 
-    python benchmarks/compression_study.py WORKSPACE DIR [--backbones NAME…] [--strategy NAME]
+    python benchmarks/compression_study.py WORKSPACE DIR [--backbones NAME…] [--strategy NAME] [--every N]
 
 It prints the job's table. θ keeps a quarter of dev's frames, or for `tokens` is the workspace's.
 """
@@ -40,6 +40,7 @@ def main() -> None:
     parser.add_argument("directory", type=Path)
     parser.add_argument("--backbones", nargs="+", choices=BACKBONES, default=list(BACKBONES))
     parser.add_argument("--strategy", choices=["cosine", "merge", "tokens"], default="cosine")
+    parser.add_argument("--every", type=int, default=2, help="train on one clip in so many")
     options = parser.parse_args()
     changes = {
         **SHORT,
@@ -52,9 +53,10 @@ def main() -> None:
         ),
     }
     workspace = branch(Workspace(options.workspace.resolve()), options.directory.resolve(), changes)
-    labels = pd.read_parquet(workspace.artifact("best_zipformer/labels.parquet")).text
-    (workspace.root / "labels.txt").write_text("\n".join(labels), encoding="utf-8")
-    bring_up_to_date(workspace, "compression_study", {})
+    labels = pd.read_parquet(Workspace(options.workspace).artifact("best_zipformer/labels.parquet"))
+    labels[:: options.every].to_parquet(workspace.artifact("best_zipformer/labels.parquet"))
+    (workspace.root / "labels.txt").write_text("\n".join(labels.text), encoding="utf-8")
+    bring_up_to_date(workspace, "compression_study_report", {})
     print(study_table(read_json(workspace.reports / "compression_study.json")).to_string(index=False))
 
 

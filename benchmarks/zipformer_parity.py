@@ -20,6 +20,7 @@ import torch
 
 from ml.audio.decode import read_audio
 from ml.audio.speech import Featured, Waveforms
+from ml.zipformer.encoded import Encoded
 from ml.zipformer.icefall import load_icefall
 
 PEERS = Path(__file__).resolve().parents[1] / ".peers"
@@ -63,7 +64,7 @@ def measure(script: Path, clips: list[Path], size: str, folder: Path) -> Parity:
     texts, from_peer, in_batch = [], [], []
     for batch in np.array_split(np.arange(len(clips)), max(1, len(clips) // BATCH_SIZE)):  # of mixed lengths
         frames = zipformer.encode(speech.take(batch))
-        texts += zipformer.read(frames)
+        texts += Encoded(zipformer, frames).texts
         for number, together in zip(batch, frames.rows(), strict=True):
             alone = zipformer.encode(speech.take(np.array([number]))).values[0].cpu().numpy()
             from_peer.append(np.abs(alone - peer_frames[f"{number}.encoded"]).max())

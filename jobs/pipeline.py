@@ -10,7 +10,7 @@ _REFINEMENT = {"refinement": (["refinement_report", "listening_page"], "The roun
 _WITH_AN_LLM = {
     "speech_llm": (["lora_model"], "Both stages of the speech LLM."),
     "theta_sweep": (["compressed_model"], "Chooses θ and applies it."),
-    "compression_study": (["compression_study"], "Every mode of compression, on every backbone."),
+    "compression_study": (["compression_study_report"], "Every mode of compression, on every backbone."),
 }
 
 

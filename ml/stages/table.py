@@ -301,7 +301,7 @@ def _compression(settings: Settings) -> Iterator[Stage]:
         code=_SWEEP,
     )
     yield Stage(
-        "compression_study",
+        "compression_study_report",
         "compression",
         "Every mode of compression, on every backbone and test set. Only its own job makes it.",
         "study:study_compression",

@@ -30,7 +30,7 @@ def test_augmentation_keeps_a_clip_about_as_long_and_as_loud(frames):
     torch.manual_seed(frames)
     features = torch.randn(frames, 80)
     for _ in range(20):
-        changed = augment(features)
+        (changed,) = augment([features], True)
         assert changed.shape[1] == 80
         assert 0.85 * frames - 0.5 <= len(changed) <= 1.15 * frames + 0.5
         assert changed.abs().max() <= features.abs().max() + 1e-5

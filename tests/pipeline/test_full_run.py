@@ -112,7 +112,7 @@ def test_the_papers_method_runs_too(new_workspace):
 
 
 def test_the_study_has_every_mode_and_only_its_own_job_makes_it(finished, copied):
-    assert not (finished.root / "artifacts/compression_study").exists()
+    assert not (finished.root / "artifacts/compression_study_report").exists()
     tiny = YAML(typ="safe").load(copied.root / "params.yaml")["llm"]
     copied.set(
         {

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import grimp
 import pytest
+from dagster import Definitions
 
 from ethai_dagster.commands.run import JOBS
 from ethai_dagster.definitions import workspace_definitions
@@ -52,6 +53,7 @@ def test_a_stage_lists_all_the_code_that_it_imports(stage):
 
 def test_the_graph_is_the_designed_one():
     definitions = workspace_definitions(CHECKOUT)
+    Definitions.validate_loadable(definitions)  # as the UI loads them
     graph = definitions.resolve_asset_graph()
     parents = {node.key.path[0]: {key.path[0] for key in node.parent_keys} for node in graph.asset_nodes}
     assert parents["refined_labels_iter3"] == {

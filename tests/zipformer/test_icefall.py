@@ -93,7 +93,7 @@ def test_covering_keeps_trained_rows_and_transcripts_and_then_it_trains(folder, 
     zipformer = load_icefall(folder, ctc=True)
     before = {name: weight.clone() for name, weight in zipformer.model.state_dict().items()}
     texts = zipformer.transcribe_batch(tunes.speech)
-    assert zipformer.cover([*tunes.texts, "ab"]) == ["B", "ห", "\u0e49", "▁"]
+    assert zipformer.cover([*tunes.texts, "a b"]) == ["B", "ห", "\u0e49", "▁"]
     assert zipformer.cover(tunes.texts) == []
     for name, weight in zipformer.model.state_dict().items():
         assert torch.equal(weight[tuple(map(slice, before[name].shape))], before[name])

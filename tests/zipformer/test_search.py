@@ -9,6 +9,7 @@ from ml.errors import UserError
 from ml.models.kinds import load_model
 from ml.models.padding import Padded
 from ml.models.transcriber import transcribe
+from ml.zipformer.encoded import Encoded
 from ml.zipformer.heads import Heads
 from ml.zipformer.model import Zipformer
 from ml.zipformer.search import align
@@ -96,7 +97,7 @@ def test_tokens_spell_the_text_in_order_of_time(model, tunes, request):
 
 
 def test_a_transducer_hears_the_pieces_that_it_writes(tune_transducer, tunes):
-    heard = tune_transducer.heard_pieces(tune_transducer.encode(tunes.speech))
+    heard = Encoded.of(tune_transducer, tunes.speech).heard_pieces
     spellings = tune_transducer.spellings()
     assert ["".join(spellings[piece] for piece in row if piece) for row in heard] == tunes.texts
 
