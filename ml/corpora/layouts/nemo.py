@@ -46,6 +46,7 @@ class JsonLines:
     def _regular_block(self, lines: Lines) -> pa.Table:
         columns = find_columns(self.names, self._text_column)
         require("path" in columns and columns.keys() <= _TYPES.keys())
+        require(len(set(columns.values())) == len(columns))  # a slice may read any field as the text
         parsed = parse_block(lines, {name: _TYPES[field] for field, name in columns.items()}, others="infer")
         fields = {field: parsed.pop(name) for field, name in columns.items()}
         require(not find_columns(tuple(parsed), self._text_column))
