@@ -30,14 +30,16 @@ def test_both_uis_show_the_run_and_stop_together(copied):
     ports = ["--dagster-port", str(dagster), "--mlflow-port", str(mlflow)]
     ui = subprocess.Popen([Path(sys.executable).with_name("ethai"), "ui", *ports], cwd=copied.root)
     try:
-        query = {"query": "{assetNodes{staleStatus} runsOrError{... on Runs{results{status}}}}"}
+        query = {"query": "{assetNodes{opName staleStatus} runsOrError{... on Runs{results{status}}}}"}
         shown = answer(f"http://127.0.0.1:{dagster}/graphql", method="POST", json=query)["data"]
         models = answer(f"http://127.0.0.1:{mlflow}/api/2.0/mlflow/registered-models/search", method="GET")
         servers = psutil.Process(ui.pid).children()
     finally:
         ui.terminate()
         ui.wait(60)
-    assert {node["staleStatus"] for node in shown["assetNodes"]} == {"FRESH"}
+    states = {node["opName"]: node["staleStatus"] for node in shown["assetNodes"]}
+    assert states.pop("compression_study_report") == "MISSING"  # only its own job makes it
+    assert set(states.values()) == {"FRESH"}
     assert shown["runsOrError"]["results"][0]["status"] == "SUCCESS"
     assert [model["name"] for model in models["registered_models"]] == ["ethai-asr"]
     assert ui.returncode == 0
