@@ -6,7 +6,7 @@ BIN := .venv/bin
 run: setup
 	$(BIN)/ethai run
 
-test: setup .peers/ready .peers/exports/ready
+test: setup .peers/ready .peers/exports/ready .peers/s3/ready
 	$(BIN)/pytest
 
 lint: setup
@@ -45,6 +45,14 @@ export ACTIVATION
 	$(BIN)/pip install --quiet --upgrade --no-deps --no-compile --target .peers/exports \
 		lhotse==2.0.1 audioread==3.1.0 cytoolz==1.2.0 intervaltree==3.2.1 toolz==1.2.0 \
 		datasets==5.2.0 dill==0.4.1 multiprocess==0.70.19
+	touch $@
+
+# The `s3` extra, and moto as a server to test it with. MLflow and accelerate would notice boto3 in .venv.
+.peers/s3/ready: .venv/ready
+	$(BIN)/pip install --quiet --upgrade --no-deps --no-compile --target .peers/s3 \
+		dvc-s3==3.3.0 s3fs==2026.9.0 aiobotocore==3.11.0 aioitertools==0.13.0 wrapt==2.5.2 \
+		boto3==1.44.23 botocore==1.44.23 jmespath==1.1.0 s3transfer==0.19.5 \
+		moto==5.2.7 py-partiql-parser==0.6.3 responses==0.26.3 xmltodict==1.1.1
 	touch $@
 
 pins:

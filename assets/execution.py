@@ -1,18 +1,15 @@
 """Brings a stage up to date. Dagster and `dvc repro` both run stages through `execute`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from filelock import FileLock, Timeout
-
+from assets.history.recording import begin_history, note_stage, written_files
+from assets.locking import exclusive
 from assets.versioning import VersionedStage, versioned
 from ml.corpora.freshness import sources_changed
 from ml.errors import UserError
 from ml.serving.tracking import tracked
-from ml.stages.dvc_files import prepare
+from ml.stages.dvc_files import pin_models, prepare
 from ml.stages.running import run_stage
 from ml.stages.settings import Settings
 from ml.stages.table import Stage, stage_table
@@ -27,28 +24,39 @@ class Outcome:
 
 def bring_up_to_date(workspace: Workspace, name: str, tags: dict[str, str]) -> Outcome:
     with exclusive(workspace):
-        settings = prepare(workspace)
+        pin_models(workspace, [name])
+        settings = prepare(workspace, look_at_corpora=name == "raw_corpora")
         stage = find_stage(workspace, settings, name)
         if not stage.versioned:
             with tracked(workspace, name, settings.values_of(stage.settings), tags) as run:
                 run_stage(stage, workspace, settings, run.log_curve)
             return Outcome("written", None)
         with versioned(workspace, name) as dvc:
-            fresh = dvc.is_fresh()
-            if (fresh or dvc.restore()) and not _audio_changed(workspace, settings, stage):
-                return Outcome("up to date" if fresh else "restored", dvc.output_hash())
+            begin_history(dvc.versions)
+            files, fresh = written_files(workspace), dvc.is_fresh()
+            found = dvc.output_hash() if fresh or dvc.restore() else None
+            if found and not _audio_changed(workspace, settings, stage):
+                note_stage(dvc.versions, name, files)
+                return Outcome("up to date" if fresh else "restored", found)
             execute(workspace, settings, stage, dvc, tags)
-            dvc.record()
-            return Outcome("computed", dvc.output_hash())
+            if (made := dvc.output_hash()) != found:
+                return Outcome("computed", made)
+            # The audio was only copied or touched, which nothing but reading it could tell.
+            return Outcome("up to date" if fresh else "restored", made)
 
 
 def execute(
     workspace: Workspace, settings: Settings, stage: Stage, dvc: VersionedStage, tags: dict[str, str]
 ) -> None:
-    hashes = dvc.note_inputs()
+    """The output is recorded before MLflow hears of it, so that a lost server loses no work."""
+    begin_history(dvc.versions)
+    files, hashes = written_files(workspace), dvc.note_inputs()
+    dvc.require_sound(stage.inputs)
     read = {f"dvc.input.{path}": hashes[f"{ARTIFACTS}/{path}"] for path in stage.inputs}
     with tracked(workspace, stage.name, settings.values_of(stage.settings), tags | read) as run:
         figures = run_stage(stage, workspace, settings, run.log_curve)
+        dvc.record()
+        note_stage(dvc.versions, stage.name, files, run.id)
         run.log_output(figures, sorted(workspace.artifact(stage.name).glob("*.png")), dvc.output_hash())
 
 
@@ -60,22 +68,6 @@ def find_stage(workspace: Workspace, settings: Settings, name: str) -> Stage:
     for path in stages[name].inputs:
         workspace.made(path)
     return stages[name]
-
-
-@contextmanager
-def exclusive(workspace: Workspace) -> Iterator[None]:
-    """One stage at a time: a second run waits, and then finds the work done."""
-    workspace.scratch.mkdir(exist_ok=True)
-    lock = FileLock(workspace.scratch / "stage.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        print("Waiting for another run in this workspace.", file=sys.stderr)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _audio_changed(workspace: Workspace, settings: Settings, stage: Stage) -> bool:

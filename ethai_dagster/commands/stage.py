@@ -13,17 +13,17 @@ def command(name: str) -> None:
     from assets.execution import exclusive, execute, find_stage
     from assets.versioning import versioned
     from ml.errors import UserError
-    from ml.stages.dvc_files import prepare
+    from ml.stages.dvc_files import pin_models, prepare
+    from ml.stages.table import stage_table
     from ml.stages.workspace import Workspace
 
     workspace = Workspace.current()
     with exclusive(workspace):
         read_by_dvc = (workspace.root / "dvc.yaml").read_bytes()
+        pin_models(workspace, stage_table(workspace.settings()))  # all, so that dvc.yaml changes only once
         settings = prepare(workspace)
         if (workspace.root / "dvc.yaml").read_bytes() != read_by_dvc:
-            raise UserError(
-                "dvc.yaml was out of date with params.yaml, and is mended. Run `dvc repro` again."
-            )
+            raise UserError("dvc.yaml was out of date, and is mended. Run `dvc repro` again.")
         stage = find_stage(workspace, settings, name)
         with versioned(workspace, name) as dvc:
             execute(workspace, settings, stage, dvc, {})

@@ -7,6 +7,7 @@ and the pool's bytes, and it lists the stats of every recording.
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import xxhash
 
@@ -44,6 +45,18 @@ def sources_changed(data: DataSettings, root: Path, out: Path, cache: Path) -> b
     except (UserError, OSError, pa.ArrowInvalid):
         return True
     return not stat_files(values(stamped["recording"])).equals(stamped)
+
+
+def changed_clips(old: Path, new: Path) -> list[str]:
+    """The keys of one pool's clips whose audio is not at the same place in another."""
+
+    def places(pool: Path) -> pa.ChunkedArray:
+        clips = pq.read_table(pool / "clips.parquet", columns=["fingerprint", "recording"])
+        return pc.binary_join_element_wise(*clips.columns, " ")
+
+    keys = pq.read_table(old / "clips.parquet", columns=["key"])["key"]
+    changed: list[str] = keys.filter(pc.invert(pc.is_in(places(old), places(new)))).to_pylist()
+    return changed
 
 
 def _stamp(state: str, out: Path, cache: Path) -> Path:

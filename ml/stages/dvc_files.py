@@ -1,6 +1,9 @@
 """The files that DVC and Dagster need in a workspace. `dvc.yaml` is derived from the stage table."""
 
+import functools
 import io
+import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +11,10 @@ from ruamel.yaml import YAML
 
 from ml.corpora.members import sources_with_roles
 from ml.corpora.read import index_files
+from ml.corpora.settings import DataSettings
 from ml.files import written_whole
-from ml.stages.settings import Settings
+from ml.stages.locating import locate, revision_note
+from ml.stages.settings import Pretrained, Settings
 from ml.stages.table import Stage, stage_table
 from ml.stages.workspace import ARTIFACTS, LIBRARY, Workspace
 
@@ -25,13 +30,15 @@ STARTING_FILES = {
 }
 
 
-def prepare(workspace: Workspace) -> Settings:
-    """Checks the settings, and writes whatever the workspace lacks or has out of date."""
+def prepare(workspace: Workspace, look_at_corpora: bool = True) -> Settings:
+    """Checks the settings, and writes whatever the workspace lacks or has out of date.
+
+    Finding the corpora's manifests is slow. Unless `look_at_corpora`, those that were last found will do.
+    """
     settings = workspace.settings()
-    for name, text in STARTING_FILES.items():
-        if not (workspace.root / name).exists():
-            with written_whole(workspace.root / name) as partial:
-                partial.write_text(text, encoding="utf-8")
+    write_starting_files(workspace)
+    if look_at_corpora:
+        _manifests.cache_clear()
     if workspace.library.resolve() != LIBRARY:
         with written_whole(workspace.library) as partial:
             partial.symlink_to(LIBRARY, target_is_directory=True)
@@ -42,18 +49,41 @@ def prepare(workspace: Workspace) -> Settings:
     return settings
 
 
+def pin_models(workspace: Workspace, names: Iterable[str]) -> None:
+    """Writes down the commits that these stages will load, so that `dvc.yaml` lists them before they run."""
+    settings = workspace.settings()
+    for stage in filter(None, map(stage_table(settings).get, names)):
+        for model in _pretrained(stage, settings):
+            locate(model, workspace.root)
+
+
+def write_starting_files(workspace: Workspace) -> None:
+    for name, text in STARTING_FILES.items():
+        if not (workspace.root / name).exists():
+            with written_whole(workspace.root / name) as partial:
+                partial.write_text(text, encoding="utf-8")
+
+
 def dvc_yaml(workspace: Workspace, settings: Settings) -> str:
-    yaml, text = YAML(), io.StringIO()
-    yaml.width = 4096
     versioned = (stage for stage in stage_table(settings).values() if stage.versioned)
     stages = {stage.name: _describe(stage, workspace, settings) for stage in versioned}
-    yaml.dump({"stages": stages}, text)
-    return _HEADER + text.getvalue()
+    return _HEADER + _as_yaml(json.dumps({"stages": stages}))
+
+
+@functools.lru_cache(maxsize=1)
+def _as_yaml(as_json: str) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 4096
+    yaml.dump(json.loads(as_json), text)
+    return text.getvalue()
 
 
 def _describe(stage: Stage, workspace: Workspace, settings: Settings) -> dict[str, Any]:
     library = workspace.library.relative_to(workspace.root)
-    sources = _manifests(workspace, settings) if stage.name == "raw_corpora" else _present(stage, workspace)
+    if stage.name == "raw_corpora":
+        sources = _manifests(workspace.root, settings.data.model_dump_json())
+    else:
+        sources = _present(stage, workspace, settings)
     # DVC needs each key to be in the file, and misses one that is taken out, unless the command changes.
     absent = [key for key in stage.settings if not settings.states(key)]
     entry = {
@@ -70,15 +100,27 @@ def _describe(stage: Stage, workspace: Workspace, settings: Settings) -> dict[st
     return {key: value for key, value in entry.items() if value}
 
 
-def _present(stage: Stage, workspace: Workspace) -> list[str]:
-    paths = (Path(source).expanduser() for source in stage.sources)
+def _present(stage: Stage, workspace: Workspace, settings: Settings) -> list[str]:
+    notes = (revision_note(model, workspace.root) for model in _pretrained(stage, settings))
+    paths = [
+        *(Path(source).expanduser() for source in stage.sources),
+        *(note.relative_to(workspace.root) for note in notes if note),
+    ]
     return sorted({str(path) for path in paths if (workspace.root / path).exists()})
 
 
-def _manifests(workspace: Workspace, settings: Settings) -> list[str]:
+def _pretrained(stage: Stage, settings: Settings) -> Iterator[Pretrained]:
+    for section in (getattr(settings, key, None) for key in stage.settings):
+        for model in section.values() if isinstance(section, dict) else [section]:
+            if isinstance(model, Pretrained) and model.name in stage.sources:
+                yield model
+
+
+@functools.lru_cache(maxsize=1)
+def _manifests(root: Path, data: str) -> list[str]:
     """The files that list the user's clips, so that `dvc repro` notices an edited label."""
-    root, paths = workspace.root, []
-    for source, role in sources_with_roles(settings.data):
+    paths = []
+    for source, role in sources_with_roles(DataSettings.model_validate_json(data)):
         if not source.path.startswith(f"{ARTIFACTS}/"):
             files = index_files(source, root, role)
             paths += files if len(files) <= _MAX_INDEX_FILES else []

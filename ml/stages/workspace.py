@@ -1,6 +1,9 @@
 """A workspace's paths."""
 
+import functools
+import shutil
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from ml.errors import UserError
@@ -28,11 +31,19 @@ class Workspace:
         raise UserError(f"{Path.cwd()} is not in a workspace. Go to one, or make one with `ethai init DIR`.")
 
     def settings(self) -> Settings:
-        return read_settings(self.params)
+        return _settings(self.params, self.params.read_bytes())
 
     @property
     def params(self) -> Path:
         return self.root / "params.yaml"
+
+    @property
+    def dvc_lock(self) -> Path:
+        return self.root / "dvc.lock"
+
+    @property
+    def history(self) -> Path:
+        return self.root / "history"
 
     @property
     def dagster_home(self) -> Path:
@@ -70,3 +81,17 @@ class Workspace:
         if not self.artifact(name).exists():
             raise UserError(f"{name.partition('/')[0]} has not been made yet. Run `ethai run` first.")
         return self.artifact(name)
+
+    def set_aside(self, file: Path) -> Path:
+        """Moves a file that is about to be replaced and that nothing could bring back. Returns where to."""
+        folder = self.scratch / "set-aside" / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
+        kept = folder / file.relative_to(self.root)
+        kept.parent.mkdir(parents=True)
+        shutil.move(file, kept)
+        return kept.relative_to(self.root)
+
+
+@functools.lru_cache(maxsize=4)
+def _settings(path: Path, text: bytes) -> Settings:
+    """Every stage asks several times, so each text is parsed once."""
+    return read_settings(path)

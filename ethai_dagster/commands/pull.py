@@ -1,0 +1,23 @@
+"""`ethai pull`"""
+
+import click
+
+
+@click.command("pull")
+@click.argument("name", metavar="[ID]", required=False)
+@click.option("--remote", "remote_name", metavar="NAME", help="A DVC remote other than the default one.")
+def command(name: str | None, remote_name: str | None) -> None:
+    """Take a DVC remote's history, and restore the result that was pushed last, or ID."""
+    from assets.history.finding import find_result
+    from assets.history.recording import opened_history
+    from assets.history.remote import open_remote
+    from assets.locking import exclusive
+    from ethai_dagster.restoring import restore_and_report
+    from ml.stages.workspace import Workspace
+
+    with exclusive(workspace := Workspace.current()), opened_history(workspace) as versions:
+        with open_remote(versions, remote_name) as remote:
+            latest = remote.pull_history()
+            result = find_result(workspace, name) if name else latest
+            remote.fetch(result)
+        restore_and_report(versions, result, recompute=False)
