@@ -2,6 +2,7 @@
 format_version: 1
 seed: 0
 language: th
+checkpoint_seconds: 10
 
 demo: {precise_clips: 300, weak_clips: 900, dev_clips: 100, test_clips: 150, voices: 40}
 

@@ -13,7 +13,7 @@ from ml.corpora.freshness import sources_changed
 from ml.errors import UserError
 from ml.serving.tracking import tracked
 from ml.stages.dvc_files import prepare
-from ml.stages.running import run_stage
+from ml.stages.running import drop_partial_work, run_stage
 from ml.stages.settings import Settings
 from ml.stages.table import Stage, stage_table
 from ml.stages.workspace import ARTIFACTS, Workspace
@@ -39,6 +39,7 @@ def bring_up_to_date(workspace: Workspace, name: str, tags: dict[str, str]) -> O
                 return Outcome("up to date" if fresh else "restored", dvc.output_hash())
             execute(workspace, settings, stage, dvc, tags)
             dvc.record()
+            drop_partial_work(workspace, name)
             return Outcome("computed", dvc.output_hash())
 
 

@@ -61,6 +61,8 @@ def train(an4: Path, folder: Path) -> None:
     losses = []
 
     def log(name: str, loss: float, step: int) -> None:
+        if not name.endswith("/loss"):
+            return
         losses.append(loss)
         if len(losses) % 10 == 0:
             zipformer.model.eval()

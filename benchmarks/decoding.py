@@ -25,7 +25,7 @@ from ml.speech_llm.search import generate, write_greedily
 from ml.speech_llm.training import align_adapter, tune_with_lora, warm_start
 from ml.stages.pool import Split
 from ml.stages.running import Run
-from ml.stages.speech_llm import refined_examples, trainer_of
+from ml.stages.speech_llm import refined_examples
 from ml.stages.workspace import Workspace
 from ml.text.distance import edit_counts
 from ml.zipformer.encoded import Encoded
@@ -125,7 +125,7 @@ def with_other_audio(model: SpeechLlm, speech: Speech, drafts: list[str]) -> lis
 
 def training(run: Run, test: Examples) -> None:
     settings, final = run.settings.speech_llm, SpeechLlm.load(run.input("compressed_model"))
-    examples, trainer = refined_examples(run), trainer_of(run)
+    examples, trainer = refined_examples(run), run.trainer()
     # Neighbours in length, so that batches are as even as they are in a whole epoch.
     by_length = np.argsort(examples.speech.seconds)
     parts = np.array_split(by_length, len(by_length) // (TRAINING_CLIPS // 3))

@@ -1,8 +1,9 @@
 """Files and folders: writing them whole, and telling them apart."""
 
 import json
+import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,28 @@ _BLOCK_BYTES = 1 << 22
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """Yields a path to write to, which replaces `path` only if the writing succeeds."""
+def written_whole(path: Path, rename: Callable[[Path], str] | None = None) -> Iterator[Path]:
+    """Yields a path to write to, which replaces `path` only if the writing succeeds.
+
+    `rename` gives it another name, from what was written.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
         yield partial
-        partial.replace(path)
+        flush(partial)
+        partial.replace(path.with_name(rename(partial)) if rename else path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    """Or a machine that loses power could keep a file's name and not its bytes."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -14,6 +14,7 @@ def command(name: str) -> None:
     from assets.versioning import versioned
     from ml.errors import UserError
     from ml.stages.dvc_files import prepare
+    from ml.stages.running import drop_partial_work
     from ml.stages.workspace import Workspace
 
     workspace = Workspace.current()
@@ -27,3 +28,4 @@ def command(name: str) -> None:
         stage = find_stage(workspace, settings, name)
         with versioned(workspace, name) as dvc:
             execute(workspace, settings, stage, dvc, {})
+        drop_partial_work(workspace, name)

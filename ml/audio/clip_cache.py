@@ -1,15 +1,14 @@
 """Values computed from clips' audio, kept by fingerprint so that no clip is computed twice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 from tqdm import tqdm
 
-from ml.files import written_whole
+from ml.sealed import sound_files, written_sealed
 
 # A shard takes a memory map while it is in use, and Linux allows a process 65,530.
 SHARD_SECONDS = 7200.0
@@ -22,10 +21,7 @@ def map_clips(
 
     The clips that it lacks are computed a shard at a time. Old shards are never touched.
     """
-    lacking = _lacking(clips, _read(cache)["fingerprint"])
-    seconds = lacking["duration"].to_numpy()
-    _, starts, counts = np.unique(seconds.cumsum() // SHARD_SECONDS, return_index=True, return_counts=True)
-    shards = [lacking.slice(start, count) for start, count in zip(starts, counts, strict=True)]
+    shards = list(_shards(_lacking(clips, _read(cache)["fingerprint"])))
     for shard in tqdm(shards, desc=name, unit="shard", disable=True if len(shards) < 2 else None):
         _write(pa.table({"fingerprint": shard["fingerprint"], "value": compute(shard)}), cache)
     stored = _read(cache)
@@ -38,14 +34,23 @@ def _lacking(clips: pa.Table, known: pa.ChunkedArray) -> pa.Table:
     return lacking.take(first_copies)
 
 
+def _shards(clips: pa.Table) -> Iterator[pa.Table]:
+    """Each is filled from its own start, so a resumed pass cuts, and so batches, as a whole one does."""
+    ends = np.append(0, (1000 * clips["duration"].to_numpy()).round().astype(np.int64).cumsum())
+    start = 0
+    while start < len(clips):
+        end = max(start + 1, int(np.searchsorted(ends, ends[start] + 1000 * SHARD_SECONDS, "right")) - 1)
+        yield clips.slice(start, end - start)
+        start = end
+
+
 def _read(cache: Path) -> pa.Table:
-    shards = [pa.ipc.open_file(pa.memory_map(str(path))).read_all() for path in sorted(cache.glob("*.arrow"))]
+    shards = [pa.ipc.open_file(pa.memory_map(str(path))).read_all() for path in sound_files(cache, ".arrow")]
     if not shards:
         return pa.table({"fingerprint": pa.array([], pa.string()), "value": pa.array([], pa.large_string())})
     return pa.concat_tables(shards)
 
 
 def _write(shard: pa.Table, cache: Path) -> None:
-    name = xxhash.xxh3_128_hexdigest("".join(shard["fingerprint"].to_pylist()).encode())
-    with written_whole(cache / f"{name}.arrow") as partial, pa.ipc.new_file(partial, shard.schema) as writer:
+    with written_sealed(cache, ".arrow") as partial, pa.ipc.new_file(partial, shard.schema) as writer:
         writer.write_table(shard)

@@ -54,6 +54,10 @@ class RecordedSpeech:
         halves = (np.frombuffer(clip.as_buffer(), np.float16).reshape(-1, MEL_BINS) for clip in packed)
         return [torch.from_numpy(half.copy()).float() for half in halves]
 
+    def names(self) -> list[str]:
+        keys: list[str] = self.clips["key"].take(self.rows).to_pylist()
+        return keys
+
 
 def _packed(clips: Iterable[np.ndarray]) -> pa.Array:
     return pa.array([filterbank(clip).half().numpy().tobytes() for clip in clips], pa.large_binary())

@@ -24,6 +24,9 @@ class Speech(Protocol):
     def features(self) -> list[Tensor]:
         """Each clip's filterbanks, (frames, 80)."""
 
+    def names(self) -> list[str]:
+        """What a message calls each clip."""
+
 
 @dataclass(frozen=True)
 class Waveforms:
@@ -43,6 +46,9 @@ class Waveforms:
 
     def features(self) -> list[Tensor]:
         return [filterbank(clip) for clip in self.clips]
+
+    def names(self) -> list[str]:
+        return [f"a clip of {seconds:.1f} s" for seconds in self.seconds]
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,9 @@ class Featured:
     def features(self) -> list[Tensor]:
         return self.filterbanks
 
+    def names(self) -> list[str]:
+        return self.speech.names()
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -79,3 +88,10 @@ class Examples:
 
     def take(self, indices: np.ndarray) -> "Examples":
         return Examples(self.speech.take(indices), [self.texts[index] for index in indices])
+
+    def names(self, indices: np.ndarray) -> list[str]:
+        return self.speech.take(indices).names()
+
+    def carried(self) -> list[tuple[object, str]]:
+        """The attributes that `take` changes, for a checkpoint to keep."""
+        return []

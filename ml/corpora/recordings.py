@@ -1,7 +1,6 @@
 """Facts about many recordings, remembered by path, size and modification time."""
 
 import os
-import uuid
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,7 +13,7 @@ from tqdm import tqdm
 from ml.audio.probe import probe
 from ml.corpora.paths import printable
 from ml.corpora.rows import to_table, values
-from ml.files import written_whole
+from ml.sealed import sound_files, written_sealed
 
 STATS = pa.schema({"recording": pa.large_string(), "size": pa.int64(), "mtime": pa.int64()})
 _PROBES = pa.schema(
@@ -44,7 +43,7 @@ def _stat(path: str) -> tuple[str, int, int]:
 
 def probe_recordings(paths: pa.Array, cache: Path) -> pa.Table:
     """One row for each distinct path. Only new or changed files are decoded."""
-    folder = cache / "recordings-1"
+    folder = cache / "recordings-2"
     folder.mkdir(parents=True, exist_ok=True)
     stats = stat_files(values(paths))
     known = _remembered(stats, folder)
@@ -68,7 +67,7 @@ def probe_recordings(paths: pa.Array, cache: Path) -> pa.Table:
 
 
 def _remembered(stats: pa.Table, folder: Path) -> pa.Table:
-    shards = [pq.read_table(shard) for shard in sorted(folder.glob("*.parquet"))]
+    shards = [pq.read_table(shard) for shard in sound_files(folder, ".parquet")]
     return pa.concat_tables([_PROBES.empty_table(), *shards]).join(stats, STATS.names, join_type="left semi")
 
 
@@ -76,5 +75,5 @@ def _remember(shard: pa.Table, folder: Path) -> None:
     # Failures are tried again each time: mending a file's permissions leaves its mtime alone.
     sound = shard.filter(pc.is_null(shard["problem"]))
     if len(sound):
-        with written_whole(folder / f"{uuid.uuid4().hex}.parquet") as partial:
+        with written_sealed(folder, ".parquet") as partial:
             pq.write_table(sound, partial)

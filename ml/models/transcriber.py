@@ -8,7 +8,9 @@ import torch
 
 from ml.audio.pauses import split_at_pauses
 from ml.audio.speech import Featured, Speech, Waveforms
+from ml.errors import UserError
 from ml.training.batching import duration_batches
+from ml.training.memory import is_out_of_memory
 
 BATCH_SECONDS = 60.0
 
@@ -29,7 +31,7 @@ def transcribe(model: Transcriber, speech: Speech, batch_size: int | None = None
     seconds = speech.seconds
     texts = np.full(len(seconds), "", dtype=object)
     for rows, batch in audible_batches(speech, np.flatnonzero(seconds <= model.max_seconds), batch_size):
-        texts[rows] = [one_line(text) for text in model.transcribe_batch(batch)]
+        texts[rows] = [one_line(text) for text in _within_memory(model, batch)]
     for index in np.flatnonzero(seconds > model.max_seconds):
         pieces = split_at_pauses(speech.take(np.array([index])).samples()[0], model.max_seconds)
         texts[index] = " ".join(filter(None, transcribe(model, Waveforms(pieces), batch_size)))
@@ -55,6 +57,19 @@ def audible_batches(
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def _within_memory(model: Transcriber, batch: Speech) -> list[str]:
+    """A batch that does not fit is heard in halves."""
+    try:
+        return model.transcribe_batch(batch)
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+    if len(batch.seconds) == 1:
+        raise UserError(f"The model runs out of memory on one clip alone: {batch.names()[0]}.")
+    halves = np.array_split(np.arange(len(batch.seconds)), 2)
+    return [text for half in halves for text in _within_memory(model, batch.take(half))]
 
 
 def _batches(seconds: np.ndarray, batch_size: int | None, batch_seconds: float) -> list[np.ndarray]:

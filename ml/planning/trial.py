@@ -120,11 +120,12 @@ class Trial:
 
     def _train(self, work: str, train: Training, settings: TrainingSettings) -> None:
         sample, times = self._sample(_BATCHES * settings.batch_seconds), [time.perf_counter()]
-        train(
-            sample,
-            replace(settings, epochs=1, accumulate=1),
-            Trainer(0, lambda *_: times.append(time.perf_counter())),
-        )
+
+        def note_time(curve: str, value: float, step: int) -> None:
+            if curve.endswith("/loss"):
+                times.append(time.perf_counter())
+
+        train(sample, replace(settings, epochs=1, accumulate=1), Trainer(0, note_time))
         steps = np.diff(times)
         warm = steps[1:] if len(steps) > 1 else steps
         self.pace[work] = float(warm.mean() * len(steps) / sample.speech.seconds.sum())

@@ -1,7 +1,9 @@
 """Runs a strategy over a pool, and asks a lazy anchor where that helps most."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -26,9 +28,15 @@ Ask = Callable[[np.ndarray], pa.ChunkedArray]
 """Clips' numbers → the anchor's texts."""
 
 
-def judge(hearing: Hearing, settings: RefinementSettings, iteration: int, ask: Ask) -> pa.Table:
+Once = Callable[[Callable[[], pa.Table]], pa.Table]
+"""Does one shard's work, or finds it done by a run that was interrupted."""
+
+
+def judge(
+    hearing: Hearing, settings: RefinementSettings, iteration: int, ask: Ask, once: Once = operator.call
+) -> pa.Table:
     """Each clip's row of the hearing, with its verdict."""
-    judged = _with_verdicts(hearing, settings)
+    judged = _with_verdicts(hearing, settings, once)
     if not settings.lazy_anchor:
         return judged
     shares, seconds = settings.lazy_anchor.first_shares, hearing.clips["duration"].to_numpy().sum()
@@ -37,14 +45,14 @@ def judge(hearing: Hearing, settings: RefinementSettings, iteration: int, ask: A
     asked = with_columns(asked, anchor=ask(asked["clip"].to_numpy()).cast(asked["anchor"].type))
     places = np.arange(len(judged))
     places[rows] = len(judged) + np.arange(len(rows))
-    return pa.concat_tables([judged, _with_verdicts(replace(hearing, clips=asked), settings)]).take(places)
+    settled = _with_verdicts(replace(hearing, clips=asked), settings, once)
+    return pa.concat_tables([judged, settled]).take(places)
 
 
-def _with_verdicts(hearing: Hearing, settings: RefinementSettings) -> pa.Table:
+def _with_verdicts(hearing: Hearing, settings: RefinementSettings, once: Once) -> pa.Table:
     strategy = STRATEGIES[settings.strategy]
-    found = pa.concat_tables(
-        [VERDICTS.empty_table(), *(strategy(some, settings) for some in hearing.batches())]
-    )
+    shards = (once(partial(strategy, some, settings)) for some in hearing.batches())
+    found = pa.concat_tables([VERDICTS.empty_table(), *shards])
     return with_columns(hearing.clips, **{name: found[name] for name in VERDICTS.names})
 
 

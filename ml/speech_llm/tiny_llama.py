@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -55,8 +56,7 @@ def train_tiny_llama(
     spelt = [backbone.spell(sentence) for sentence in sentences]
     words = np.unique(np.concatenate(spelt))
     (pause,), rng = backbone.spell(PAUSE), np.random.default_rng(trainer.seed)
-
-    seen = 0
+    lesson = SimpleNamespace(seen=0)
 
     def loss_of(indices: np.ndarray) -> Tensor:
         # Sentences of random words teach it to trust what it reads over what it expects.
@@ -64,13 +64,13 @@ def train_tiny_llama(
             rng.choice(words, len(spelt[index])) if rng.random() < _SCRAMBLED_SHARE else spelt[index]
             for index in indices
         ]
-        nonlocal seen
-        seen += len(indices)
-        difficulty = min(1.0, seen / (_CURRICULUM_SHARE * settings.epochs * len(sentences)))
+        lesson.seen += len(indices)
+        difficulty = min(1.0, lesson.seen / (_CURRICULUM_SHARE * settings.epochs * len(sentences)))
         read = Padded.of([backbone.embed(_halting(line, pause, difficulty**2, rng)) for line in lines])
         return backbone.loss(read, [backbone.tokeniser.decode(line) for line in lines])
 
     seconds = np.array([len(tokens) for tokens in spelt]) * _SECONDS_PER_TOKEN
+    trainer = trainer.carrying((lesson, "seen"), (rng.bit_generator, "state"))
     trainer.train("tiny_llama", llm, loss_of, seconds, settings)
     llm.save_pretrained(out)
     tokeniser.save_pretrained(out)

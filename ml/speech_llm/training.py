@@ -92,4 +92,4 @@ def _train(
     llm = model.backbone.llm  # it checkpoints activations only in training mode, frozen or not
     modules = nn.ModuleList([*parts, llm] if llm.is_activation_checkpointing else parts)
     with model.backbone.training():
-        trainer.train(name, modules, loss_of, examples.speech.seconds, settings)
+        trainer.train(name, modules, loss_of, examples.speech.seconds, settings, names_of=examples.names)

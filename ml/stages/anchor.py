@@ -21,7 +21,6 @@ from ml.stages.running import Figures, Run
 from ml.stages.settings import PretrainedRecogniser, Transcripts, TunedWhisper
 from ml.stages.starting import starting_zipformer
 from ml.stages.table import baseline_folders
-from ml.training.loop import Trainer
 
 
 def make_anchor(run: Run) -> Figures:
@@ -34,16 +33,13 @@ def make_anchor(run: Run) -> Figures:
     if isinstance(anchor, TunedWhisper):
         from ml.whisper.tuning import tune_whisper  # imports transformers
 
-        folder, trainer = (
-            fetch(*locate(anchor, root)),
-            Trainer(run.settings.seed, run.log_curve),
-        )
+        folder, trainer = fetch(*locate(anchor, root)), run.trainer()
         longest = pc.max(train.clips["duration"]).as_py()
         tune_whisper(folder, run.settings.language, longest, run.out, precise, anchor.training, trainer)
     else:
         seed = run.settings.seed + 1  # two models that start alike err alike
         zipformer = starting_zipformer(anchor, precise.texts, seed, root)
-        zipformer.train(precise, anchor.training, Trainer(seed, run.log_curve))
+        zipformer.train(precise, anchor.training, run.trainer(seed))
         zipformer.save(run.out)
     return {"training_hours": float(precise.speech.seconds.sum()) / 3600}
 

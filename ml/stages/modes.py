@@ -14,7 +14,7 @@ from ml.speech_llm.training import tune_projector
 from ml.stages.pool import Split
 from ml.stages.running import Run
 from ml.stages.settings import CompressionSettings, Mode
-from ml.stages.speech_llm import aligned, refined_examples, trainer_of, with_lora
+from ml.stages.speech_llm import aligned, refined_examples, with_lora
 from ml.zipformer.recogniser import ZipformerRecogniser
 
 
@@ -28,7 +28,7 @@ def trained_for(compression: Compression, mode: Mode, model: SpeechLlm, run: Run
             settings = run.settings.compression
             tuned = replace(model, compression=compression, projector=copy.deepcopy(model.projector))
             examples = _sample(refined_examples(run), settings.hours, run.settings.seed)
-            tune_projector(tuned, examples, settings.training, trainer_of(run))
+            tune_projector(tuned, examples, settings.training, run.trainer())
             return tuned
         case "inference":
             return replace(model, compression=compression)

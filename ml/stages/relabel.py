@@ -1,6 +1,6 @@
 """The stage that judges every clip's label in each round."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from ml.refinement.decisions import DECISIONS, commonest_drop, decide
 from ml.refinement.guards import Check, keeps_enough
 from ml.refinement.hearing import Hearing, Scorer
 from ml.refinement.strategies import judge
+from ml.sealed import sound_files, written_sealed
 from ml.stages.checks import read_ending, write_checks, write_ending
 from ml.stages.keyed import hours, lookup, write_table
 from ml.stages.pool import Split, labels_after
@@ -41,7 +42,7 @@ def refine_labels(run: Run, iteration: int) -> Figures:
     def ask(rows: np.ndarray) -> pa.ChunkedArray:
         return train.take(rows).transcripts(run.input("anchor_model"))
 
-    judged = judge(hearing.take(np.flatnonzero(is_judged)), settings, iteration, ask)
+    judged = judge(hearing.take(np.flatnonzero(is_judged)), settings, iteration, ask, partial(_once, run))
     decisions = decide(with_columns(hearing.clips, key=train.clips["key"]), judged, corrections)
     write_table(decisions, run.out / "decisions.parquet")
     labels = pa.table({"key": decisions["key"], "text": decisions["label"]}).drop_null()
@@ -84,6 +85,16 @@ def _hearing(run: Run, train: Split, iteration: int) -> Hearing:
     equivalents = Equivalents(read_json(run.input("review/spellings.json")), reads_numbers)
     anchor_cer = read_json(run.input("anchor_transcripts/trust.json"))["dev_cer"]
     return Hearing(pa.table(clips), scorers, equivalents, anchor_cer, read_figures(teacher)["dev_cer"])
+
+
+def _once(run: Run, judge_shard: Callable[[], pa.Table]) -> pa.Table:
+    if not run.partial_work:
+        return judge_shard()
+    folder = run.partial_work.next_folder()
+    if not sound_files(folder, ".parquet"):
+        with written_sealed(folder, ".parquet") as file:
+            pq.write_table(judge_shard(), file)
+    return pq.read_table(sound_files(folder, ".parquet")[0])
 
 
 def _pass_through(run: Run, train: Split, last_good: int, cause: str) -> Figures:

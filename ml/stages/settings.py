@@ -136,6 +136,7 @@ class Settings(Section):
     language: str = Field(pattern=r"^[a-z]{2,3}$")
     needs_gpu: bool = False
     cache_filterbanks: bool = True
+    checkpoint_seconds: NonNegativeFloat = 300  # the most training that a crash loses
     tracking_uri: str | None = None
     demo: DemoSettings | None = None
     data: DataSettings

@@ -22,7 +22,6 @@ from ml.stages.pool import Split
 from ml.stages.running import Figures, Run
 from ml.stages.settings import Llm, PretrainedLlm
 from ml.text.normalise import training_text
-from ml.training.loop import Trainer
 from ml.zipformer.recogniser import ZipformerRecogniser
 
 
@@ -45,7 +44,7 @@ def prepare_llm(run: Run, llm: Llm, out: Path) -> Figures:
     if not sentences:
         raise UserError(f"llm.text, {llm.text}, is empty. Give it a sentence on each line.")
     train_tiny_llama(
-        sentences, llm.shape, run.settings.speech_llm.instruction, llm.training, trainer_of(run), out
+        sentences, llm.shape, run.settings.speech_llm.instruction, llm.training, run.trainer(), out
     )
     return {"sentences": len(sentences)}
 
@@ -75,22 +74,16 @@ def aligned(
     torch.manual_seed(run.settings.seed)
     model = SpeechLlm.untrained(zipformer, llm, settings.adapter, settings.wording, compression=compression)
     if settings.warm_start:
-        warm_start(model, examples, settings.warm_start, trainer_of(run))
-    align_adapter(model, examples, settings.stage1, trainer_of(run), settings.alignment_weight)
+        warm_start(model, examples, settings.warm_start, run.trainer())
+    align_adapter(model, examples, settings.stage1, run.trainer(), settings.alignment_weight)
     return model
 
 
 def with_lora(run: Run, model: SpeechLlm) -> SpeechLlm:
     """Stage 2, which changes the weights of `model`."""
     settings, examples = run.settings.speech_llm, refined_examples(run)
-    tune_with_lora(
-        model, settings.lora, examples, settings.stage2, trainer_of(run), settings.alignment_weight
-    )
+    tune_with_lora(model, settings.lora, examples, settings.stage2, run.trainer(), settings.alignment_weight)
     return dataclasses.replace(model, draft_bonus=settings.draft_bonus)
-
-
-def trainer_of(run: Run) -> Trainer:
-    return Trainer(run.settings.seed, run.log_curve)
 
 
 def refined_examples(run: Run) -> Examples:

@@ -12,7 +12,6 @@ from ml.stages.pool import Split, labels_after
 from ml.stages.running import Figures, Run, read_figures
 from ml.stages.starting import starting_zipformer
 from ml.stages.table import labels_of_round
-from ml.training.loop import Trainer
 from ml.zipformer.recogniser import ZipformerRecogniser
 from ml.zipformer.splicing import spliced
 
@@ -20,7 +19,7 @@ from ml.zipformer.splicing import spliced
 def train_on_given_labels(run: Run) -> Figures:
     settings, examples, dev = run.settings.zipformer, _examples(run, 0), Split.of(run, "dev")
     zipformer = starting_zipformer(settings, examples.texts, run.settings.seed, run.workspace.root)
-    zipformer.train(examples, settings.training, Trainer(run.settings.seed, run.log_curve))
+    zipformer.train(examples, settings.training, run.trainer())
     zipformer.save(run.out)
     write_ending(run.out, None)
     return _figures(0, dev, transcribe(zipformer, dev.speech()), examples)
@@ -41,7 +40,7 @@ def train_on_refined_labels(run: Run, iteration: int) -> Figures:
     before, examples = transcribe(zipformer, dev.speech()), _examples(run, iteration)
     zipformer.cover(examples.texts)  # a correction or the anchor may bring new characters
     varied = spliced(examples, zipformer, settings.splice, seed)
-    zipformer.train(varied, settings.training, Trainer(seed, run.log_curve))
+    zipformer.train(varied, settings.training, run.trainer(seed))
     after = transcribe(zipformer, dev.speech())
 
     figures = _figures(iteration, dev, after, examples)

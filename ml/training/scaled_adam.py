@@ -43,7 +43,8 @@ class ScaledAdam(torch.optim.Optimizer):
         if group["clipping"]:
             _clip(gradients, stride, group.setdefault("recent_norms", []))
         size_gradient = torch.stack([weight.flatten() @ weight.grad.flatten() for weight in weights])
-        size_variance = group.setdefault("size_variance", torch.zeros_like(rms))
+        # `load_state_dict` leaves a group's own tensors on the CPU.
+        size_variance = group["size_variance"] = group.get("size_variance", torch.zeros_like(rms)).to(rms)
         size_variance.lerp_(size_gradient.square(), 1 - _VARIANCE_DECAY)
         growth = -_SCALE_RATE * size_gradient / (size_variance.sqrt() + _EPSILON)
         fixed = (counts == 1) | (rms < _MIN_RMS) | ((rms > _MAX_RMS) & (growth > 0))

@@ -50,7 +50,8 @@ def tune_whisper(
         return loss
 
     # Every clip costs a whole window, however short it is.
-    trainer.train("whisper", model, loss_of, np.full(len(examples.texts), float(window)), settings)
+    seconds = np.full(len(examples.texts), float(window))
+    trainer.train("whisper", model, loss_of, seconds, settings, names_of=examples.names)
     write_description(out, "whisper", language=language)
     for part in (model, text.tokeniser, extractor):
         part.save_pretrained(out)

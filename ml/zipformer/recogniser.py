@@ -29,7 +29,7 @@ from ml.zipformer.heads import CTC_ONLY, Heads
 from ml.zipformer.hypothesis import Hypothesis, Token
 from ml.zipformer.losses import training_loss, transducer_log_likelihoods
 from ml.zipformer.model import FRAME_SECONDS, Zipformer
-from ml.zipformer.regularisers import regularised
+from ml.zipformer.regularisers import Dice, regularised
 from ml.zipformer.search import Alignment, align
 from ml.zipformer.shape import ZipformerShape
 
@@ -148,11 +148,12 @@ class ZipformerRecogniser:
             self.batches_trained += 1
             return loss / max(1, sum(map(len, targets)))
 
-        guarded = self.model.heads.regularised
+        guarded, dice, seconds = self.model.heads.regularised, Dice(trainer.seed), examples.speech.seconds
+        trainer = trainer.carrying((self, "batches_trained"), (dice, "state"), *examples.carried())
         optimiser = functools.partial(ScaledAdam, clipping=guarded)
-        with regularised(self.model, trainer.seed) if guarded else nullcontext():
-            trainer.train("zipformer", self.model, loss_of, examples.speech.seconds, settings, optimiser)
-        self.max_seconds = max(self.max_seconds, math.ceil(examples.speech.seconds.max()))
+        with regularised(self.model, dice) if guarded else nullcontext():
+            trainer.train("zipformer", self.model, loss_of, seconds, settings, optimiser, examples.names)
+        self.max_seconds = max(self.max_seconds, math.ceil(seconds.max()))
 
     def _autocast(self) -> torch.autocast:
         return autocast(number_type(self.precision) if best_device().type == "cuda" else torch.float32)

@@ -90,10 +90,15 @@ _SITES = (
 _PARAMETER_LIMITS = {"bypass_scale": (0.2, 1.0), "log_scale": (-1.5, 1.5)}
 
 
+class Dice(random.Random):
+    """A generator whose state a checkpoint can carry."""
+
+    state = property(random.Random.getstate, random.Random.setstate)
+
+
 @contextmanager
-def regularised(model: nn.Module, seed: int) -> Iterator[None]:
+def regularised(model: nn.Module, rng: random.Random) -> Iterator[None]:
     """Inside it, the gradients of a Zipformer are regularised."""
-    rng = random.Random(seed)
     with ExitStack() as hooks:
         for name, module in model.named_modules():
             for site in _SITES:

@@ -57,6 +57,9 @@ class Spliced(Examples):
             )
         return Examples(Featured(batch.speech, features), texts)
 
+    def carried(self) -> list[tuple[object, str]]:
+        return [(self.rng.bit_generator, "state")]
+
     def _draw(self, frames: int) -> list[Spoken]:
         chosen: list[Spoken] = []
         while True:

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -62,3 +64,36 @@ def test_cached_filterbanks_equal_those_computed_on_the_fly(tmp_path):
     computed = RecordedSpeech.of(table).take(order).features()
     assert all(map(torch.equal, cached, computed))
     assert not torch.equal(*cached)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_resumed_pass_has_the_shards_of_a_whole_one(tmp_path, seed):
+    rng, names = np.random.default_rng(seed), list("abcdefghijklmnopqrst")
+    table = clips(names).set_column(1, "duration", [rng.uniform(0, 0.6 * SHARD_SECONDS, len(names))])
+
+    def with_its_mates(shard):
+        return pa.array(["".join(shard["fingerprint"].to_pylist())] * len(shard))
+
+    def interrupted(shard):
+        Shouting(failing_on="k")(shard)
+        return with_its_mates(shard)
+
+    with pytest.raises(KeyboardInterrupt):
+        fetch(table, interrupted, tmp_path / "resumed")
+    assert fetch(table, with_its_mates, tmp_path / "resumed") == fetch(
+        table, with_its_mates, tmp_path / "whole"
+    )
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda old: b"", lambda old: old[:-9], lambda old: old.replace(b"Q", b"X")]
+)
+def test_a_damaged_shard_alone_is_computed_again(tmp_path, capsys, damage):
+    table, compute = clips("pqr", SHARD_SECONDS), Shouting()
+    fetch(table, Shouting(), tmp_path)
+    (shard,) = (path for path in tmp_path.iterdir() if b"Q" in path.read_bytes())
+    shard.write_bytes(damage(shard.read_bytes()))
+    for path in tmp_path.iterdir():  # as a plain copy of the workspace does
+        os.utime(path, (0, 0))
+    assert (fetch(table, compute, tmp_path), compute.heard) == ("PQR", ["q"])
+    assert capsys.readouterr().err.count("is damaged") == 1

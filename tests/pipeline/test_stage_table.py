@@ -19,6 +19,8 @@ DEMO = read_settings(PROFILES / "demo.yaml")
 PLUMBING = {
     "corpora.settings",
     "errors",
+    "partial_work",
+    "sealed",
     "files",
     "settings",
     "stages.running",

@@ -30,7 +30,7 @@ def fit_line(seed, optimiser=torch.optim.AdamW, scale=1.0, epochs=40, rate=0.1):
     def loss_of(rows):
         return ((model(inputs[rows]) - targets[rows]) / scale).square().mean() / 100
 
-    trainer = Trainer(seed, lambda name, value, step: curve.append(value))
+    trainer = Trainer(seed, lambda name, value, step: curve.append(value) if name == "line/loss" else None)
     trainer.train("line", model, loss_of, np.ones(32), TrainingSettings(epochs, rate, 8), optimiser)
     return model.weight.detach(), curve
 

@@ -1,4 +1,5 @@
 import copy
+import random
 import re
 
 import numpy as np
@@ -54,7 +55,7 @@ def test_they_change_gradients_but_no_output_and_leave_nothing_behind(tiny_shape
         return output, torch.autograd.grad((output @ direction).sum(), model.encoder_embed.out.weight)[0]
 
     output, gradient = output_and_gradient()
-    with regularised(model, seed=0):
+    with regularised(model, random.Random(0)):
         same, bent = output_and_gradient()
     assert torch.equal(same, output)
     assert 0 < (bent - gradient).norm() < 0.3 * gradient.norm()
@@ -66,7 +67,7 @@ def test_a_bypass_outside_its_range_is_turned_back(tiny_shape, sign, expected):
     model = Zipformer(tiny_shape, 8)
     scale = model.encoder.encoders[0].layers[0].bypass.bypass_scale
     scale.data[:3] = torch.tensor([0.1, 0.5, 1.1])
-    with regularised(model, seed=0):
+    with regularised(model, random.Random(0)):
         (sign * scale.sum()).backward()
     assert scale.grad[:3].tolist() == expected
 

@@ -2,6 +2,7 @@
 format_version: 1
 seed: 0
 language: th
+checkpoint_seconds: 30
 
 data: {}
 

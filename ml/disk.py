@@ -1,0 +1,36 @@
+"""One message for a full disk, which each library reports in its own way."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ml.errors import UserError
+
+_PHRASES = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full")
+
+
+class DiskFullError(UserError):
+    pass
+
+
+@contextmanager
+def full_disk_named(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except DiskFullError:
+        raise
+    except Exception as error:
+        if not any(phrase in str(cause) for cause in _causes(error) for phrase in _PHRASES):
+            raise
+        raise DiskFullError(
+            f"A disk is full, while working in {folder}. Free some space, for instance with `ethai gc`, "
+            "and run again. Finished work is kept."
+        ) from error
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
