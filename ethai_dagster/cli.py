@@ -2,11 +2,13 @@
 
 import importlib
 import pkgutil
+from pathlib import Path
 from typing import Any
 
 import click
 
 from ethai_dagster import commands
+from ml.disk import full_disk_named
 from ml.errors import UserError
 
 
@@ -24,7 +26,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with full_disk_named(Path()):
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on `ethai ... | head`
         except (UserError, OSError) as error:

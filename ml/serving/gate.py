@@ -1,11 +1,9 @@
 """Whether a challenger may replace the champion."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -15,12 +13,13 @@ from ml.audio.speech import Waveforms
 from ml.corpora.store import load_clips
 from ml.evaluation.cer import score
 from ml.evaluation.paired import compare
+from ml.models.pace import seconds_for_an_hour, timed_sample
 from ml.models.transcriber import Transcriber, transcribe
 from ml.serving.settings import PromotionSettings
 from ml.stages.keyed import lookup
 from ml.stages.workspace import Workspace
 
-_TIMED_SECONDS, _TIMED_PASSES = 60, 3
+_TIMED_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,8 @@ def held_out_sets(workspace: Workspace) -> dict[str, HeldOut]:
 
 def measure(model: Transcriber, sets: Mapping[str, HeldOut]) -> Performance:
     texts = {name: transcribe(model, held_out.speech) for name, held_out in sets.items()}
-    return Performance(texts, _seconds_per_hour(model, sets["dev"].speech))
+    sample = Waveforms(timed_sample(sets["dev"].speech).samples())
+    return Performance(texts, seconds_for_an_hour(model, sample, _TIMED_PASSES))
 
 
 def judge_first(model: Transcriber, dev: HeldOut, limits: PromotionSettings) -> Verdict:
@@ -98,15 +98,3 @@ def judge(
     if slowdown > limits.max_slowdown:
         objections.append(f"it is slower than promotion.max_slowdown, {limits.max_slowdown:g}×, allows")
     return Verdict(figures, objections)
-
-
-def _seconds_per_hour(model: Transcriber, speech: RecordedSpeech) -> float:
-    """From samples to text. The best of a few passes, since other work only ever adds time."""
-    order = np.random.default_rng(0).permutation(len(speech.seconds))
-    count = np.searchsorted(speech.seconds[order].cumsum(), _TIMED_SECONDS) + 1
-    clips, times = Waveforms(speech.take(order[:count]).samples()), []
-    for _ in range(_TIMED_PASSES):
-        started = time.perf_counter()
-        transcribe(model, clips)
-        times.append(time.perf_counter() - started)
-    return min(times) / float(clips.seconds.sum()) * 3600

@@ -1,20 +1,20 @@
 """The stage that scores everything."""
 
 import dataclasses
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ml.audio.recorded import RecordedSpeech
+from ml.audio.speech import Speech
 from ml.evaluation.cer import score
 from ml.evaluation.errors import error_profile
 from ml.files import read_json, write_json
 from ml.models.kinds import load_model
+from ml.models.pace import seconds_for_an_hour, timed_sample
 from ml.models.transcriber import transcribe
 from ml.reports.page import write_page
 from ml.stages.keyed import lookup, write_table
@@ -24,7 +24,6 @@ from ml.stages.settings import SPEECH_LLMS
 from ml.stages.table import baseline_folders, labels_of_round, systems
 
 FORMAT_VERSION = 1
-_TIMED_SECONDS = 60.0
 _NO_SWEEP: dict[str, Any] = {"sweep": [], "chosen_theta": None, "compression": None}
 
 Heard = dict[str, Sequence[str | None]]
@@ -35,14 +34,15 @@ def evaluate(run: Run) -> Figures:
     sets = {"dev": Split.of(run, "dev"), **sets_of_test(run)}
     baselines = {name: f"baseline_models/{folder}" for name, folder in baseline_folders(run.settings).items()}
     heard: dict[str, Heard] = {}
-    loops, compute = {}, {}
+    loops, compute, sample = {}, {}, timed_sample(RecordedSpeech.of(sets["dev"].clips))
     for system, asset in (baselines | systems(run.settings)).items():
+        folder = run.input(asset)
         if system in SPEECH_LLMS:
-            heard[system], loops[system] = _hear_counting_loops(sets, run.input(asset))
-        else:
-            heard[system] = _hear(sets, run.input(asset))
-        if not (run.input(asset) / GIVEN_TRANSCRIPTS).exists():
-            compute[system] = _seconds_for_an_hour(sets["dev"], run.input(asset))
+            heard[system], loops[system], compute[system] = _try_speech_llm(run, sets, sample, folder)
+            continue
+        heard[system] = _hear(sets, folder)
+        if not (folder / GIVEN_TRANSCRIPTS).exists():
+            compute[system] = seconds_for_an_hour(load_model(folder), sample)
 
     sweep = read_json(run.input("theta_sweep_report/sweep.json")) if run.settings.llm else _NO_SWEEP
     corpora = read_json(run.input("raw_corpora/corpora.json"))
@@ -81,21 +81,15 @@ def _hear(sets: dict[str, Split], model: Path) -> Heard:
     return {name: texts.to_pylist() for name, texts in columns.items() if texts.null_count < len(texts)}
 
 
-def _hear_counting_loops(sets: dict[str, Split], folder: Path) -> tuple[Heard, int]:
+def _try_speech_llm(
+    run: Run, sets: dict[str, Split], sample: Speech, folder: Path
+) -> tuple[Heard, int, float]:
+    """Its transcripts, how often it broke down on them, and its seconds for an hour."""
     from ml.speech_llm.recogniser import SpeechLlm  # imports transformers
 
-    model = SpeechLlm.load(folder)
-    return {name: transcribe(model, split.speech()) for name, split in sets.items()}, model.loops
-
-
-def _seconds_for_an_hour(dev: Split, folder: Path) -> float:
-    """Of work, from audio files to text, with the model loaded and warm."""
-    model, speech = load_model(folder), RecordedSpeech.of(dev.clips)
-    sample = speech.take(np.arange(np.searchsorted(speech.seconds.cumsum()[:-1], _TIMED_SECONDS) + 1))
-    transcribe(model, sample.take(np.arange(1)))
-    start = time.perf_counter()
-    transcribe(model, sample)
-    return (time.perf_counter() - start) * 3600 / float(sample.seconds.sum())
+    model = dataclasses.replace(SpeechLlm.load(folder), draft=run.settings.compression.draft)
+    heard: Heard = {name: transcribe(model, split.speech()) for name, split in sets.items()}
+    return heard, model.loops, seconds_for_an_hour(model, sample)
 
 
 def _rates(sets: dict[str, Split], heard: Heard) -> dict[str, float]:

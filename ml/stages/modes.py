@@ -3,8 +3,6 @@
 import copy
 from dataclasses import replace
 
-import numpy as np
-
 from ml.audio.recorded import RecordedSpeech
 from ml.audio.speech import Examples
 from ml.compression.strategies import CONVOLUTION, Compression, calibrated
@@ -15,6 +13,7 @@ from ml.stages.pool import Split
 from ml.stages.running import Run
 from ml.stages.settings import CompressionSettings, Mode
 from ml.stages.speech_llm import aligned, refined_examples, with_lora
+from ml.training.batching import random_rows
 from ml.zipformer.recogniser import ZipformerRecogniser
 
 
@@ -27,8 +26,9 @@ def trained_for(compression: Compression, mode: Mode, model: SpeechLlm, run: Run
         case "fine_tuning":
             settings = run.settings.compression
             tuned = replace(model, compression=compression, projector=copy.deepcopy(model.projector))
-            examples = _sample(refined_examples(run), settings.hours, run.settings.seed)
-            tune_projector(tuned, examples, settings.training, run.trainer())
+            examples = refined_examples(run)
+            rows = random_rows(examples.speech.seconds, 3600 * settings.hours, run.settings.seed)
+            tune_projector(tuned, examples.take(rows), settings.training, run.trainer())
             return tuned
         case "inference":
             return replace(model, compression=compression)
@@ -47,9 +47,3 @@ def encoded_dev(run: Run, zipformer: ZipformerRecogniser) -> EncodedSet:
     dev = Split.of(run, "dev")
     speech = RecordedSpeech.of(dev.clips)  # no cache: the timing is audio to text
     return EncodedSet.of(zipformer, Examples(speech, dev.references()), dev.clips["recording"].to_pylist())
-
-
-def _sample(examples: Examples, hours: float, seed: int) -> Examples:
-    order = np.random.default_rng(seed).permutation(len(examples.texts))
-    count = np.searchsorted(examples.speech.seconds[order].cumsum(), hours * 3600) + 1
-    return examples.take(order[:count])

@@ -23,3 +23,9 @@ def duration_batches(
     if rng:
         return [batches[index] for index in rng.permutation(len(batches))]
     return batches
+
+
+def random_rows(seconds: np.ndarray, total_seconds: float, seed: int) -> np.ndarray:
+    """The indices of just enough clips to last so long, or of them all."""
+    order = np.random.default_rng(seed).permutation(len(seconds))
+    return order[: np.searchsorted(seconds[order].cumsum(), total_seconds) + 1]
