@@ -37,7 +37,7 @@ class Life:
     lines: list[str] = field(default_factory=list)
     # Each stage that ended, when and how.
     stages: dict[str, tuple[float, str]] = field(default_factory=dict)
-    # Each training's steps, and when they were shown. It is known by the stage before it, its name and length.
+    # Each training's steps, and when they were shown. Its key is the stage before it, its name and length.
     steps: dict[tuple[str, str, str], list[tuple[int, float]]] = field(default_factory=dict)
     group: int = 0
     status: int = 0

@@ -25,8 +25,8 @@ def full_disk_named(folder: Path) -> Iterator[None]:
         if not any(phrase in str(cause) for cause in _causes(error) for phrase in _PHRASES):
             raise
         raise DiskFullError(
-            f"A disk is full, while working in {folder.absolute()}. Free some space, for instance with `ethai gc`, "
-            "and run again. Finished work is kept."
+            f"A disk is full, while working in {folder.absolute()}. "
+            "Free some space, for instance with `ethai gc`, and run again. Finished work is kept."
         ) from error
 
 
