@@ -10,7 +10,7 @@ from ml.corpora.freshness import sources_changed
 from ml.errors import UserError
 from ml.serving.tracking import tracked
 from ml.stages.dvc_files import pin_models, prepare
-from ml.stages.running import run_stage
+from ml.stages.running import drop_partial_work, run_stage
 from ml.stages.settings import Settings
 from ml.stages.table import Stage, stage_table
 from ml.stages.workspace import ARTIFACTS, Workspace
@@ -57,6 +57,7 @@ def execute(
         figures = run_stage(stage, workspace, settings, run.log_curve)
         dvc.record()
         note_stage(dvc.versions, stage.name, files, run.id)
+        drop_partial_work(workspace, stage.name)
         run.log_output(figures, sorted(workspace.artifact(stage.name).glob("*.png")), dvc.output_hash())
 
 
