@@ -31,9 +31,9 @@ def restore_and_report(versions: Versions, result: Result, recompute: bool) -> N
             click.echo(f"{name}: recomputed, {'identical' if identical else f'not identical: {why}'}.")
     try:
         if outdated := restoring.outdated(versions, result):
+            others = f" and {len(outdated) - 1} more" if outdated[1:] else ""
             click.echo(
-                f"The code, settings or inputs of {', '.join(outdated)} differ from those that made them. "
-                "`ethai run` would run them again."
+                f"`ethai run` would redo {outdated[0]}{others}: the code, settings or data have changed."
             )
     except UserError as error:
         click.echo(f"It cannot be run as it is: {error}")

@@ -80,7 +80,8 @@ def _old_outputs(
     for what, outputs in (groups | {"outputs from before the history": older}).items():
         own = parts(outputs) - spared
         spared |= own
-        yield Garbage(what, sorted(filter(Path.exists, map(cache.path, own))))
+        paths = filter(Path.exists, map(cache.path, own))
+        yield Garbage(what, sorted(paths, key=lambda path: path.suffix))  # listings last: they name the rest
 
 
 def _anchors(versions: Versions, results: list[Result]) -> Iterator[dict[str, Path]]:

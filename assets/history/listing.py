@@ -18,7 +18,8 @@ def describe_results(versions: Versions) -> list[dict[str, Any]]:
     workspace, history = versions.workspace, History(versions.workspace)
     results, rows = history.results(), []
     present = present_result(results, read_lock(workspace), written_files(workspace))
-    last_run, last_settings = None, {}
+    last_run: Result | None = None
+    last_settings: dict[str, Any] = {}
     for result in results:
         settings = _settings(history, result)
         flat = dict(_flatten(settings))

@@ -4,8 +4,6 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from dvc_objects.fs.errors import RemoteMissingDepsError
-
 from assets.dvc_records import read_lock
 from assets.history.recording import save_present
 from assets.history.results import History, Result, name_of, new_id, parse_result
@@ -110,9 +108,11 @@ def open_remote(versions: Versions, name: str | None = None) -> Iterator[Remote]
         yield Remote(versions, name)
     except UserError:
         raise
-    except RemoteMissingDepsError as error:
-        package = "'ethai-asr[s3]'" if error.protocol == "s3" else f"dvc-{error.protocol}"
-        raise UserError(f"The remote needs another package. Run `pip install {package}`.") from None
     except Exception as error:  # each kind of storage has errors of its own
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise UserError(f"The remote cannot be used: {cause}\nCheck it with `dvc remote list`.") from error
+        cure = (
+            "Run `pip install 'ethai-asr[s3]'`."
+            if "dvc-s3" in cause
+            else "Check its address and credentials."
+        )
+        raise UserError(f"The remote cannot be used: {cause}\n{cure}") from error

@@ -76,7 +76,7 @@ def test_the_bare_dagster_command_recomputes_nothing_and_dvc_agrees(copied):
 def test_dvc_repro_shares_the_code_and_the_cache(copied):
     copied.set({"compression.frame_shares": []})
     shell(copied, "dvc", "repro", "-s", "theta_sweep_report")
-    assert copied.run() == ({"raw_corpora", "compressed_model", "evaluation_report"}, set())
+    assert copied.run() == ({"compressed_model", "evaluation_report"}, set())
     assert read_json(copied.root / "reports/summary.json")["chosen_theta"] is None
     assert "compressed_model is the uncompressed model" in (copied.root / "reports/index.html").read_text()
 

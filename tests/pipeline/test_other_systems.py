@@ -22,7 +22,7 @@ def test_baselines_are_scored_beside_the_runs_systems(copied):
     shutil.copytree(copied.root / "artifacts/zipformer_iter0", copied.root / "old model")
     file, folder = {"kind": "transcripts", "file": "theirs.tsv"}, {"kind": "pretrained", "name": "old model"}
     copied.set({"baselines": {"ของเขา": file, "old": folder}})
-    assert copied.run()[0] == {"raw_corpora", "baseline_models", "evaluation_report"}
+    assert copied.run()[0] == {"baseline_models", "evaluation_report"}
     summary = read_json(copied.root / "reports/summary.json")
     assert summary["systems"]["old"] == summary["iterations"][0]["cer"]
     assert summary["systems"]["ของเขา"] == {"test": len(texts[3]) / len("".join(texts))}

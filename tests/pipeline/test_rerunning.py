@@ -3,15 +3,20 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import soundfile
+
+from assets.execution import bring_up_to_date
+from ml.audio import clip_cache
+from ml.stages.workspace import Workspace
 
 
 def test_a_second_run_recomputes_nothing(finished):
     assert finished.run() == (set(), set())
 
 
-def test_a_copy_only_reads_its_own_audio_again(copied):
-    assert copied.run() == ({"raw_corpora"}, set())
+def test_a_copy_recomputes_nothing(copied):
+    assert copied.run() == (set(), set())
 
 
 def test_another_round_reuses_the_earlier_ones_and_going_back_restores(copied):
@@ -46,6 +51,38 @@ def test_changed_audio_is_noticed(copied):
     clip = copied.root / "mine/audio/test-00000.flac"
     soundfile.write(clip, np.flip(soundfile.read(clip)[0]), 16_000)
     assert copied.run("refinement") == ({"raw_corpora", "refinement_report"}, set())
+
+
+def test_added_recordings_and_changed_labels_cost_no_other_clip_anything(copied, monkeypatch):
+    def run():
+        """The clips whose filterbanks were computed, and those that the anchor heard."""
+        written = {"filterbanks": [], "transcripts": []}
+        with monkeypatch.context() as patch:
+            write = clip_cache._write
+
+            def note(shard, cache):
+                written[cache.parent.name] += shard["fingerprint"].to_pylist()
+                write(shard, cache)
+
+            patch.setattr(clip_cache, "_write", note)
+            for stage in ("raw_corpora", "anchor_transcripts"):
+                assert bring_up_to_date(Workspace(copied.root), stage, {}).how == "computed"
+        return written["filterbanks"], written["transcripts"]
+
+    copied.set({"refinement.lazy_anchor": None, "data.truth": None})
+    assert len(run()[1]) < 24  # it has heard some in the rounds
+    (added := copied.root / "added").mkdir()
+    for name in ("0", "1"):
+        clip = soundfile.read(copied.root / f"artifacts/demo_corpus/audio/weak-0000{name}.flac")[0]
+        soundfile.write(added / f"{name}.flac", np.flip(clip), 16_000)
+        (added / f"{name}.txt").write_text("มา")
+    copied.set({"data.weak": ["artifacts/demo_corpus/weak.jsonl", "added"]})
+    filterbanks, heard = run()
+    clips = pd.read_parquet(copied.root / "artifacts/raw_corpora/clips.parquet")
+    assert filterbanks == heard == list(clips.fingerprint[clips.corpus == "added"])
+
+    (added / "0.txt").write_text("ม้า")
+    assert run() == ([], [])
 
 
 def test_lost_bytes_are_computed_again_exactly(copied):

@@ -1,0 +1,126 @@
+"""A DVC remote carries a workspace to a second one."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+import pytest
+from dvc.repo import Repo
+
+from tests.pipeline.stored import forget, history, outputs, succeed
+
+S3_PACKAGES = Path(__file__).resolve().parents[2] / ".peers/s3"
+
+
+def add_remote(workspace, url, **options):
+    lines = "".join(f"    {key} = {value}\n" for key, value in {"url": url, **options}.items())
+    (workspace.root / ".dvc/config.local").write_text(f'[core]\n    remote = far\n[remote "far"]\n{lines}')
+
+
+@pytest.fixture
+def second(new_workspace):
+    workspace = new_workspace()
+    workspace.set({"seed": 7})
+    return workspace
+
+
+def test_a_folder_carries_every_result(copied, second, tmp_path):
+    assert "dvc remote add" in copied.ethai("push").stderr
+    for workspace in (copied, second):
+        add_remote(workspace, tmp_path / "remote")
+    assert "has no results" in second.ethai("pull").stderr
+    (first,), before = history(copied), outputs(copied)
+    copied.set({"compression.frame_shares": []})
+    copied.run()
+    succeed(copied, "push")
+    assert "Sent 0 files" in succeed(copied, "push")
+
+    succeed(second, "pull")
+    assert outputs(second) == outputs(copied)
+    assert second.run() == (set(), set())
+    assert [result["settings"]["seed"] for result in history(second)] == [0, 0, 7]
+    assert "recomputed" not in succeed(second, "restore", first["id"])  # which fetches what it lacks
+    assert outputs(second) == before
+
+
+def test_a_file_that_was_damaged_on_the_remote_is_not_used(copied, tmp_path):
+    add_remote(copied, tmp_path / "remote")
+    succeed(copied, "push")
+    forget(copied, "compressed_model")
+    for listing in (tmp_path / "remote").rglob("*.dir"):
+        listing.chmod(0o644)
+        listing.write_text("[]")
+        listing.chmod(0o444)
+    result = copied.ethai("pull")
+    assert "is damaged" in result.stderr
+    assert "The bytes of compressed_model are gone" in result.stderr
+
+
+def test_dvcs_own_push_and_pull_do_too(copied, second, tmp_path):
+    for workspace in (copied, second):
+        add_remote(workspace, tmp_path / "remote")
+    for name in ("params.yaml", "dvc.yaml", "dvc.lock"):  # as git would
+        shutil.copy(copied.root / name, second.root)
+    with Repo(str(copied.root)) as ours, Repo(str(second.root)) as theirs:
+        ours.push()
+        theirs.pull()
+    assert second.run() == (set(), set())
+    assert outputs(second) == outputs(copied)
+
+
+@pytest.fixture
+def s3(tmp_path):
+    """The address of a server with the bucket `models`, and an environment that can use it."""
+    if not (S3_PACKAGES / "ready").exists():
+        pytest.skip("needs dvc-s3 and moto, which `make test` installs")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
+        "PYTHONPATH": os.pathsep.join([str(S3_PACKAGES), *filter(None, [os.environ.get("PYTHONPATH")])]),
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "no_proxy": "127.0.0.1",
+    }
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    address, direct = f"http://127.0.0.1:{port}", urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
+    with (tmp_path / "server.log").open("w") as log:
+        server = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+    try:
+        deadline = time.monotonic() + 120
+        while True:
+            try:
+                direct.open(urllib.request.Request(f"{address}/models", method="PUT")).close()
+                break
+            except OSError:
+                assert server.poll() is None and time.monotonic() < deadline, Path(log.name).read_text()
+                time.sleep(0.2)
+        yield address, environment
+    finally:
+        server.kill()
+        server.wait()
+
+
+def test_s3_carries_a_workspace(copied, second, s3):
+    address, environment = s3
+
+    def ethai(workspace, command, bucket="models"):
+        add_remote(workspace, f"s3://{bucket}/thai", endpointurl=address)
+        arguments = [Path(sys.executable).with_name("ethai"), command]
+        return subprocess.run(arguments, cwd=workspace.root, env=environment, capture_output=True, text=True)
+
+    assert ethai(copied, "push", "absent").stderr.startswith("Error: The remote cannot be used")
+    assert "ethai-asr[s3]" in copied.ethai("push").stderr  # this process lacks the extra
+    for workspace, command in ((copied, "push"), (second, "pull")):
+        done = ethai(workspace, command)
+        assert done.returncode == 0, done.stderr
+    assert outputs(second) == outputs(copied)
+    assert second.run() == (set(), set())
