@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+import xxhash
 from dvc.schema import COMPILED_LOCKFILE_SCHEMA
 from dvc.stage.cache import _get_cache_hash
 from dvc.utils.serialize import dump_yaml, loads_yaml
@@ -28,6 +29,10 @@ def hashes(record: Record, side: str = "outs") -> dict[str, str]:
 def recipe(record: Record) -> list[Any]:
     """All that decides the outputs."""
     return [record["cmd"], hashes(record, "deps"), record.get("params"), sorted(hashes(record))]
+
+
+def recipe_hash(record: Record) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(recipe(record), sort_keys=True).encode())
 
 
 def lineage(records: Mapping[str, Record], name: str) -> dict[str, Record]:

@@ -28,6 +28,7 @@ from assets.dvc_records import (
     plain,
     read_lock,
     recipe,
+    recipe_hash,
     write_lock,
 )
 from ml.errors import UserError
@@ -138,6 +139,10 @@ class VersionedStage:
                         "Run `ethai run`, which mends it."
                     )
 
+    def recipe_hash(self) -> str:
+        """Of the inputs, settings and code, as they were last noted."""
+        return recipe_hash(self._record())
+
     def output_hash(self) -> str:
         return str(self.stage.outs[0].get_hash().value)
 
@@ -170,7 +175,7 @@ class VersionedStage:
     def _state(self) -> str:
         files = (file for out in self.stage.outs for file in files_in(Path(out.fs_path)))
         stats = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        return json.dumps([recipe(self._record()), stats])
+        return json.dumps([self.recipe_hash(), stats])
 
 
 @contextmanager

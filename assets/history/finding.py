@@ -18,7 +18,7 @@ _VERSION = re.compile(rf"(?:v|models:/{NAME}/)?([0-9]{{1,7}})|(?:models:/{NAME})
 
 def find_result(workspace: Workspace, name: str) -> Result:
     results = History(workspace).results()
-    if known := [result for result in results if name in (result.id, *result.mlflow_runs)]:
+    if known := [result for result in results if result.id == name]:
         return known[0]
     if not (version := _VERSION.fullmatch(name)) and not _RUN.fullmatch(name):
         raise UserError(
@@ -41,12 +41,12 @@ def find_result(workspace: Workspace, name: str) -> Result:
 
 
 def result_of(made: "Provenance", results: Iterable[Result]) -> Result | None:
-    """Of those with these outputs: the one that those runs made, or else the fullest and first."""
+    """Of those with these outputs: the one most like that run, or else the fullest and first."""
     return max(
         (result for result in results if made.outputs and made.outputs <= result.outputs),
         key=lambda result: (
             result.kind == "run",
-            len(made.runs.intersection(result.mlflow_runs)),
+            len(made.hints & (result.outputs | result.recipes)),
             "evaluation_report" in result.stages,
         ),
         default=None,

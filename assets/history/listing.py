@@ -42,7 +42,6 @@ def describe_results(versions: Versions) -> list[dict[str, Any]]:
                     if last_run and not last_run.holds({name: one})
                 ],
                 "stages": list(result.stages),
-                "mlflow_runs": result.mlflow_runs,
             }
         )
         if result.kind == "run":

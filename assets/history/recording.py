@@ -44,25 +44,24 @@ def written_files(workspace: Workspace, others: Iterable[str] = ()) -> Files:
     return _contents(workspace, (workspace.root / Path(path).expanduser() for path in paths))
 
 
-def note_stage(versions: Versions, name: str, files: Files, mlflow_run: str | None = None) -> None:
+def note_stage(versions: Versions, name: str, files: Files) -> None:
     """Adds a stage to the result that it belongs to. `files` are from before it ran."""
     history, stages = History(versions.workspace), lineage(read_lock(versions.workspace), name)
     files = files | _pins(versions.workspace)
-    names, runs = _names(files), [mlflow_run] if mlflow_run else []
+    names = _names(files)
     results = [result for result in reversed(history.results()) if result.kind == "run"]
     if growing := next((result for result in results if result.agrees_with(stages, names)), None):
-        if runs or not growing.holds(stages, names):
+        if not growing.holds(stages, names):
             stages = growing.stages | stages
             grown = {
                 "files": growing.files | names,
                 "stages": stages,
-                "mlflow_runs": growing.mlflow_runs + runs,
                 "cer": _error_rates(versions.cache, stages, growing.cer),
             }
             _write(history, growing.model_copy(update=grown), files)
     elif not any(result.holds(stages) for result in results):
         cer = _error_rates(versions.cache, stages, {})
-        _write(history, _new("run", stages, files, mlflow_runs=runs, cer=cer), files)
+        _write(history, _new("run", stages, files, cer=cer), files)
 
 
 def begin_history(versions: Versions) -> None:

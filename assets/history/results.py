@@ -11,7 +11,7 @@ from typing import Any, Literal
 import xxhash
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from assets.dvc_records import Record, hashes
+from assets.dvc_records import Record, hashes, recipe_hash
 from ml.errors import UserError
 from ml.files import written_whole
 from ml.stages.workspace import Workspace
@@ -35,12 +35,15 @@ class Result(BaseModel):
     time: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     files: dict[str, str]  # path → name in `history/files`
     stages: dict[str, Record]
-    mlflow_runs: list[str] = Field(default_factory=list)
     cer: dict[str, dict[str, float]] = Field(default_factory=dict)  # by model and set; the final model last
 
     @property
     def outputs(self) -> set[str]:
         return {md5 for record in self.stages.values() for md5 in hashes(record).values()}
+
+    @property
+    def recipes(self) -> set[str]:
+        return set(map(recipe_hash, self.stages.values()))
 
     def holds(self, stages: Mapping[str, Record], files: Mapping[str, str] | None = None) -> bool:
         return stages.items() <= self.stages.items() and (files or {}).items() <= self.files.items()

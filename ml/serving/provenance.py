@@ -8,6 +8,7 @@ from ml.serving.names import NAME
 from ml.serving.store import connect, mlflow, store_errors
 from ml.stages.workspace import Workspace
 
+RECIPE_TAG = "dvc.recipe"
 _OUTPUT_TAG, _MODEL_TAG, _INPUT_TAGS = "dvc.output", "dvc.model", "dvc.input."
 _ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
@@ -15,7 +16,8 @@ _ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 @dataclass(frozen=True)
 class Provenance:
     outputs: frozenset[str]
-    runs: frozenset[str]  # those of the same pipeline run
+    # The recipes and outputs of its whole pipeline run, which tell apart results that share `outputs`.
+    hints: frozenset[str]
 
 
 @store_errors()
@@ -25,10 +27,10 @@ def of_run(workspace: Workspace, run_id: str) -> Provenance:
     if not (run := _run(run_id)):
         raise UserError(f"MLflow has no run {run_id}. Check the id, and tracking_uri in params.yaml.")
     children = _runs_tagged(run, "mlflow.parentRunId", run_id)
-    outputs = {one.data.tags[_OUTPUT_TAG] for one in (run, *children) if _OUTPUT_TAG in one.data.tags}
+    outputs = _values([run, *children], _OUTPUT_TAG)
     if run.info.run_name == "registered_model":
         outputs |= _registered_inputs(run)
-    return Provenance(frozenset(outputs), _companions(run) | {one.info.run_id for one in children})
+    return Provenance(frozenset(outputs), _hints(run, children))
 
 
 @store_errors()
@@ -55,7 +57,7 @@ def of_every_version(workspace: Workspace) -> list[Provenance]:
 def _of_version(version: Any) -> Provenance:
     outputs = frozenset(value for tag, value in version.tags.items() if tag == _MODEL_TAG)
     if version.run_id and (run := _run(version.run_id)):
-        return Provenance(outputs | _registered_inputs(run), _companions(run))
+        return Provenance(outputs | _registered_inputs(run), _hints(run, []))
     return Provenance(outputs, frozenset())
 
 
@@ -63,10 +65,14 @@ def _registered_inputs(run: Any) -> set[str]:
     return {value for tag, value in run.data.tags.items() if tag.startswith(_INPUT_TAGS)}
 
 
-def _companions(run: Any) -> frozenset[str]:
+def _hints(run: Any, children: list[Any]) -> frozenset[str]:
     dagster_run = run.data.tags.get("dagster.run_id")
-    runs = _runs_tagged(run, "dagster.run_id", dagster_run) if dagster_run else [run]
-    return frozenset(one.info.run_id for one in runs)
+    runs = [run, *children, *(_runs_tagged(run, "dagster.run_id", dagster_run) if dagster_run else ())]
+    return frozenset(_values(runs, _OUTPUT_TAG) | _values(runs, RECIPE_TAG))
+
+
+def _values(runs: list[Any], tag: str) -> set[str]:
+    return {run.data.tags[tag] for run in runs if tag in run.data.tags}
 
 
 def _runs_tagged(beside: Any, tag: str, value: str) -> list[Any]:

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -60,6 +62,29 @@ def test_an_unknown_result_is_refused(finished, name, cause):
     result = finished.ethai("restore", name)
     assert result.exit_code == 1
     assert cause in result.stderr
+
+
+def test_a_run_brings_its_own_settings_where_others_gave_the_same_output(copied):
+    copied.set({"refinement.spellings": "spellings.tsv"})
+    (copied.root / "spellings.tsv").touch()
+    before = copied.files()
+    run_stage(copied, "review")
+    assert copied.files() == before
+    runs = mlflow.search_runs([connect(Workspace(copied.root))], "run_name = 'review'").run_id
+    for run, spellings in {runs.iloc[-1]: None, runs[0]: "spellings.tsv"}.items():
+        succeed(copied, "restore", run)
+        assert Workspace(copied.root).settings().refinement.spellings == spellings
+
+
+def test_commands_that_run_no_model_import_no_torch(finished):
+    commands = ["history"], ["gc", "--dry-run"], ["restore", "v1"], ["run"]
+    script = (
+        "import sys; from ethai_dagster.cli import main\n"
+        f"for command in {commands}: main(command, standalone_mode=False)\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=finished.root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_corrections_come_back_and_the_newer_ones_are_kept(copied, tmp_path):

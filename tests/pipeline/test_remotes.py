@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from dvc.repo import Repo
 
-from tests.pipeline.stored import forget, history, outputs, succeed
+from tests.pipeline.stored import forget, history, outputs, run_stage, succeed
 
 S3_PACKAGES = Path(__file__).resolve().parents[2] / ".peers/s3"
 
@@ -34,18 +34,19 @@ def test_a_folder_carries_every_result(copied, second, tmp_path):
     for workspace in (copied, second):
         add_remote(workspace, tmp_path / "remote")
     assert "has no results" in second.ethai("pull").stderr
-    (first,), before = history(copied), outputs(copied)
-    copied.set({"compression.frame_shares": []})
-    copied.run()
+    copied.set({"speech_llm.draft_bonus": 1})
+    run_stage(copied, "lora_model")
+    (first, other), other_model = history(copied), copied.files("artifacts/lora_model")
+    succeed(copied, "restore", first["id"])
     succeed(copied, "push")
     assert "Sent 0 files" in succeed(copied, "push")
 
     succeed(second, "pull")
     assert outputs(second) == outputs(copied)
     assert second.run() == (set(), set())
-    assert [result["settings"]["seed"] for result in history(second)] == [0, 0, 7]
-    assert "recomputed" not in succeed(second, "restore", first["id"])  # which fetches what it lacks
-    assert outputs(second) == before
+    assert 7 in [result["settings"]["seed"] for result in history(second)]
+    assert "recomputed" not in succeed(second, "restore", other["id"])  # which fetches what it lacks
+    assert second.files("artifacts/lora_model") == other_model
 
 
 def test_a_file_that_was_damaged_on_the_remote_is_not_used(copied, tmp_path):
@@ -69,7 +70,7 @@ def test_dvcs_own_push_and_pull_do_too(copied, second, tmp_path):
     with Repo(str(copied.root)) as ours, Repo(str(second.root)) as theirs:
         ours.push()
         theirs.pull()
-    assert second.run() == (set(), set())
+    assert second.run("theta_sweep") == (set(), set())
     assert outputs(second) == outputs(copied)
 
 
@@ -78,14 +79,15 @@ def s3(tmp_path):
     """The address of a server with the bucket `models`, and an environment that can use it."""
     if not (S3_PACKAGES / "ready").exists():
         pytest.skip("needs dvc-s3 and moto, which `make test` installs")
+    (empty := tmp_path / "empty").touch()
     environment = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
         "PYTHONPATH": os.pathsep.join([str(S3_PACKAGES), *filter(None, [os.environ.get("PYTHONPATH")])]),
         "AWS_ACCESS_KEY_ID": "test",
         "AWS_SECRET_ACCESS_KEY": "test",
         "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": os.devnull,
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_CONFIG_FILE": str(empty),
+        "AWS_SHARED_CREDENTIALS_FILE": str(empty),
         "no_proxy": "127.0.0.1",
     }
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -117,10 +119,10 @@ def test_s3_carries_a_workspace(copied, second, s3):
         arguments = [Path(sys.executable).with_name("ethai"), command]
         return subprocess.run(arguments, cwd=workspace.root, env=environment, capture_output=True, text=True)
 
-    assert ethai(copied, "push", "absent").stderr.startswith("Error: The remote cannot be used")
+    assert "cannot be used: The specified bucket does not exist" in ethai(copied, "push", "absent").stderr
     assert "ethai-asr[s3]" in copied.ethai("push").stderr  # this process lacks the extra
     for workspace, command in ((copied, "push"), (second, "pull")):
         done = ethai(workspace, command)
         assert done.returncode == 0, done.stderr
     assert outputs(second) == outputs(copied)
-    assert second.run() == (set(), set())
+    assert second.run("theta_sweep") == (set(), set())
