@@ -416,6 +416,7 @@ stages:
     - seed
     - speech_llm.instruction
     - speech_llm.adapter
+    - speech_llm.hints
     - speech_llm.warm_start
     - speech_llm.alignment_weight
     - speech_llm.stage1

@@ -27,7 +27,6 @@ BACKBONES = {
     },
 }
 SHORT = {
-    "speech_llm.warm_start.epochs": 3,
     "speech_llm.stage1.epochs": 0,
     "speech_llm.stage2.epochs": 1,
     "compression.hours": 0.1,

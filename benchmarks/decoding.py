@@ -22,7 +22,7 @@ from ml.evaluation.paired import compare
 from ml.models.transcriber import Transcriber, transcribe
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.speech_llm.search import generate, write_greedily
-from ml.speech_llm.training import align_adapter, tune_with_lora, warm_start
+from ml.speech_llm.training import align_adapter, tune_with_lora
 from ml.stages.pool import Split
 from ml.stages.running import Run
 from ml.stages.speech_llm import refined_examples
@@ -44,7 +44,7 @@ class Generating:
 
     def transcribe_batch(self, batch: Speech) -> list[str]:
         encoded, backbone = Encoded.of(self.model.zipformer, batch), self.model.backbone
-        speech = self.model.embed(encoded.frames).rows()
+        speech = self.model.embed(encoded).rows()
         found = generate(backbone, speech, self.model.limits(encoded, speech), beam=1)
         return [
             text if tokens is None else backbone.text(tokens)
@@ -111,7 +111,7 @@ def with_other_audio(model: SpeechLlm, speech: Speech, drafts: list[str]) -> lis
     texts = []
     for clip, draft in enumerate(drafts):
         other = Encoded.of(model.zipformer, speech.take(np.array([(clip + 1) % len(drafts)])))
-        heard = model.embed(model.compress(other)).rows()
+        heard = model.embed(other).rows()
         (tokens,) = write_greedily(
             model.backbone,
             heard,
@@ -132,7 +132,7 @@ def training(run: Run, test: Examples) -> None:
     sample = examples.take(
         np.concatenate([parts[round(share * len(parts))] for share in (1 / 6, 1 / 2, 5 / 6)])
     )
-    seconds = pd.DataFrame(0.0, ["warm start", "stage 1", "stage 2"], ["uncompressed", "compressed"])
+    seconds = pd.DataFrame(0.0, ["stage 1", "stage 2"], ["uncompressed", "compressed"])
     for turn in range(1 + TRAINING_TURNS):  # the first warms up
         for name, compression in zip(seconds.columns, (None, final.compression), strict=True):
             model = SpeechLlm.untrained(
@@ -141,10 +141,9 @@ def training(run: Run, test: Examples) -> None:
                 settings.adapter,
                 settings.wording,
                 compression=compression,
+                hints=settings.hints,
             )
             weight, times = settings.alignment_weight, [time.perf_counter()]
-            warm_start(model, sample, replace(settings.warm_start or settings.stage1, epochs=1), trainer)
-            times.append(time.perf_counter())
             align_adapter(model, sample, replace(settings.stage1, epochs=1), trainer, weight)
             times.append(time.perf_counter())
             tune_with_lora(model, settings.lora, sample, replace(settings.stage2, epochs=1), trainer, weight)

@@ -28,5 +28,5 @@ def read_description(folder: Path) -> dict[str, Any]:
     if description["format_version"] == 1 and description["kind"] == "speech_llm":
         theta = description.pop("theta")
         description |= {"compression": None if theta is None else {"strategy": "cosine", "theta": theta}}
-        description |= {"draft": True, "draft_bonus": 0.0}
+        description |= {"hints": False, "draft": True, "draft_bonus": 0.0}
     return description

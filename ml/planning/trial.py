@@ -33,6 +33,7 @@ from ml.stages.starting import starting_zipformer
 from ml.training.loop import Trainer
 from ml.training.settings import TrainingSettings
 from ml.whisper.tuning import tune_whisper
+from ml.zipformer.encoded import Encoded
 from ml.zipformer.recogniser import ZipformerRecogniser
 
 _BATCHES = 3
@@ -89,7 +90,7 @@ class Trial:
             untrained, quiet = replace(llm.training, epochs=0), Trainer(0, lambda *point: None)
             train_tiny_llama(self.clips.texts, llm.shape, settings.instruction, untrained, quiet, folder)
         model, weight = (
-            SpeechLlm.untrained(zipformer, folder, settings.adapter, settings.wording),
+            SpeechLlm.untrained(zipformer, folder, settings.adapter, settings.wording, hints=settings.hints),
             settings.alignment_weight,
         )
         if settings.warm_start:
@@ -104,7 +105,7 @@ class Trial:
         backbone.prompt = replace(backbone.prompt, stops=[len(backbone.tokeniser) - 1])
         limits, start = [len(backbone.spell(text)) + 1 for text in sample.texts], time.perf_counter()
         with torch.no_grad():
-            speech = model.embed(zipformer.encode(sample.speech)).rows()
+            speech = model.embed(Encoded.of(zipformer, sample.speech)).rows()
             write_greedily(backbone, speech, [[]] * len(speech), limits)
         self.pace["speech llm"] = (time.perf_counter() - start) / sample.speech.seconds.sum()
 

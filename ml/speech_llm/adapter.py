@@ -8,6 +8,7 @@ from ml.models.padding import Padded
 from ml.speech_llm.settings import AdapterShape
 
 _DROPOUT = 0.1
+_HUSHED_SHARE = 0.1
 
 
 class AdapterLayer(nn.Module):
@@ -63,6 +64,12 @@ class Projector(nn.Module):
         # LLMs' embeddings differ in size a hundredfold; with this, one learning rate serves them all.
         self.scale: Tensor
         self.register_buffer("scale", embeddings.detach().std().float())
+
+    @torch.no_grad()
+    def hush(self) -> None:
+        """Makes a new one's output small beside the hints that it is added to."""
+        self.linear.weight.mul_(_HUSHED_SHARE)
+        self.linear.bias.zero_()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.linear(x) * self.scale

@@ -1,6 +1,6 @@
 """A loss that teaches the adapter to speak in the LLM's own embeddings, without running the LLM.
 
-A few hours of speech are too little for the LLM's loss alone to find that mapping.
+Without hints, a few hours of speech are too little for the LLM's loss alone to find that mapping.
 """
 
 import torch
@@ -9,12 +9,10 @@ from torch.nn import functional
 
 from ml.compression.frames import pool_pieces
 from ml.models.padding import Padded
+from ml.speech_llm.hints import piece_embeddings
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.zipformer.ctc import BLANK
 from ml.zipformer.encoded import Encoded
-
-PAUSE = "_"
-"""The text whose embedding stands for a frame in which the Zipformer hears no piece."""
 
 _SHARPNESS = 10.0
 _BLANK_WEIGHT = 0.3
@@ -25,14 +23,8 @@ class AlignmentLoss:
     """Draws each frame to the LLM's embedding of the piece that the Zipformer hears in it."""
 
     def __init__(self, model: SpeechLlm) -> None:
-        self.compression, self.scale, backbone = model.compression, model.projector.scale, model.backbone
-        spellings = model.zipformer.spellings()
-        spellings[BLANK] = PAUSE
-        means = [
-            backbone.embed(backbone.spell(text) or backbone.spell(PAUSE)).float().mean(0)
-            for text in spellings
-        ]
-        self.targets = torch.stack(means) / self.scale
+        self.compression, self.scale = model.compression, model.projector.scale
+        self.targets = piece_embeddings(model.zipformer, model.backbone) / self.scale
 
     def distances(self, embeddings: Tensor) -> Tensor:
         """(frames, width) → (frames, pieces): the mean squared difference from each piece's embedding."""

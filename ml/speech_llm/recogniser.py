@@ -21,6 +21,7 @@ from ml.models.folder import read_description, write_description
 from ml.models.padding import Padded
 from ml.speech_llm.adapter import Adapter, Projector
 from ml.speech_llm.backbone import Backbone
+from ml.speech_llm.hints import piece_embeddings
 from ml.speech_llm.prompt import Prompt
 from ml.speech_llm.search import generate, write_greedily
 from ml.speech_llm.settings import AdapterShape, LoraShape, Wording
@@ -48,6 +49,8 @@ class SpeechLlm:
     lora: LoraShape | None = None
     compression: Compression | None = None
     downsampler: Downsampler | None = None
+    # Each piece's embedding. With them, the adapter only amends what the Zipformer hears in a frame.
+    hints: Tensor | None = None
     # Whether greedy search checks the Zipformer's text many tokens at a time. It changes only the speed.
     draft: bool = True
     # Added to the logit of the draft's next token in greedy search, with speculation or without.
@@ -65,6 +68,7 @@ class SpeechLlm:
         prompt: Prompt | Wording,
         precision: Precision = "auto",
         compression: Compression | None = None,
+        hints: bool = False,
     ) -> "SpeechLlm":
         backbone = Backbone.load(llm_folder, prompt, precision)
         width = zipformer.model.requires_grad_(False).shape.output_width
@@ -72,7 +76,11 @@ class SpeechLlm:
         projector = Projector(width, backbone.llm.get_input_embeddings().weight).to(best_device())
         convolves = compression and compression.strategy == CONVOLUTION
         downsampler = Downsampler(width).to(best_device()) if convolves else None
-        return cls(zipformer, adapter, projector, backbone, llm_folder, None, compression, downsampler)
+        model = cls(zipformer, adapter, projector, backbone, llm_folder, None, compression, downsampler)
+        if hints:
+            model.hints = piece_embeddings(zipformer, backbone)
+            projector.hush()
+        return model
 
     @classmethod
     def load(cls, folder: Path, precision: Precision = "auto") -> "SpeechLlm":
@@ -80,7 +88,9 @@ class SpeechLlm:
         zipformer = dataclasses.replace(ZipformerRecogniser.load(folder / "zipformer"), precision=precision)
         shape, prompt = AdapterShape(**saved["adapter"]), Prompt(**saved["prompt"])
         compression = saved["compression"] and Compression(**saved["compression"])
-        model = cls.untrained(zipformer, folder / "llm", shape, prompt, precision, compression)
+        model = cls.untrained(
+            zipformer, folder / "llm", shape, prompt, precision, compression, saved["hints"]
+        )
         model.draft, model.draft_bonus = saved["draft"], saved["draft_bonus"]
         for name, part in model.listener().items():
             part.load_state_dict(load_file(folder / f"{name}.safetensors"))
@@ -98,6 +108,7 @@ class SpeechLlm:
             prompt=dataclasses.asdict(self.backbone.prompt),
             lora=self.lora and dataclasses.asdict(self.lora),
             compression=self.compression and dataclasses.asdict(self.compression),
+            hints=self.hints is not None,
             draft=self.draft,
             draft_bonus=self.draft_bonus,
         )
@@ -133,15 +144,18 @@ class SpeechLlm:
     def max_seconds(self) -> float:
         return self.zipformer.max_seconds
 
-    def compress(self, encoded: Encoded) -> Padded:
-        """(batch, time, width) → (batch, fewer, width)."""
-        if self.downsampler:
-            return self.downsampler(encoded.frames)
-        return pool(encoded.frames, self.compression.slots(encoded)) if self.compression else encoded.frames
+    def embed(self, encoded: Encoded) -> Padded:
+        """Encoder frames (batch, time, width) → LLM embeddings (batch, fewer, the LLM's width)."""
+        slots = self.compression.slots(encoded) if self.compression else None
 
-    def embed(self, frames: Padded) -> Padded:
-        """Encoder frames (batch, time, width) → LLM embeddings (batch, time, the LLM's width)."""
-        return Padded(self.projector(self.adapter(frames)), frames.lengths)
+        def shortened(frames: Padded) -> Padded:
+            return frames if slots is None else pool(frames, slots)
+
+        frames = self.downsampler(encoded.frames) if self.downsampler else shortened(encoded.frames)
+        embeddings = self.projector(self.adapter(frames))
+        if self.hints is not None:
+            embeddings = embeddings + shortened(encoded.beliefs()).values @ self.hints
+        return Padded(embeddings, frames.lengths)
 
     def transcribe_batch(self, batch: Speech) -> list[str]:
         return [written.text for written in self.write_batch(batch)]
@@ -153,7 +167,7 @@ class SpeechLlm:
     @torch.no_grad()
     def write(self, encoded: Encoded) -> list[Written]:
         """The Zipformer's own reading guards against an LLM that loops, answers, or finds words in noise."""
-        backbone, speech = self.backbone, self.embed(self.compress(encoded)).rows()
+        backbone, speech = self.backbone, self.embed(encoded).rows()
         limits = self.limits(encoded, speech)
         if self.beam > 1:
             found = generate(backbone, speech, limits, self.beam)

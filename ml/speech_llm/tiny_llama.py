@@ -14,8 +14,8 @@ from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from ml.models.device import best_device
 from ml.models.padding import Padded
-from ml.speech_llm.alignment import PAUSE
 from ml.speech_llm.backbone import Backbone
+from ml.speech_llm.hints import PAUSE
 from ml.speech_llm.prompt import Prompt
 from ml.speech_llm.settings import LlamaShape
 from ml.text.thai_nlp import split_words

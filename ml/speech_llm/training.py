@@ -86,7 +86,7 @@ def _train(
     def loss_of(indices: np.ndarray) -> Tensor:
         batch = examples.take(indices)
         encoded = Encoded.of(model.zipformer, batch.speech, settings.augment)
-        return speech_loss(encoded, model.embed(model.compress(encoded)), batch.texts)
+        return speech_loss(encoded, model.embed(encoded), batch.texts)
 
     model.adapter.requires_grad_(model.adapter in parts)
     llm = model.backbone.llm  # it checkpoints activations only in training mode, frozen or not

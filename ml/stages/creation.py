@@ -28,7 +28,7 @@ _PINNED_BY_THE_PAPER = {
         "splice",
         "encoder",
     ],
-    "speech_llm": ["warm_start", "alignment_weight", "draft_bonus"],
+    "speech_llm": ["hints", "warm_start", "alignment_weight", "draft_bonus"],
     "compression": ["strategy", "mode", "thetas", "frame_shares", "draft"],
 }
 _SAMPLED_LABELS = 200

@@ -96,6 +96,7 @@ class SpeechLlmSettings(Section):
     instruction: str
     chat_template: bool = True
     adapter: AdapterShape
+    hints: bool = False
     warm_start: TrainingSettings | None
     alignment_weight: NonNegativeFloat
     stage1: TrainingSettings

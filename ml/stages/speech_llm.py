@@ -72,7 +72,9 @@ def aligned(
     """A new model, after stage 1."""
     settings, examples = run.settings.speech_llm, refined_examples(run)
     torch.manual_seed(run.settings.seed)
-    model = SpeechLlm.untrained(zipformer, llm, settings.adapter, settings.wording, compression=compression)
+    model = SpeechLlm.untrained(
+        zipformer, llm, settings.adapter, settings.wording, compression=compression, hints=settings.hints
+    )
     if settings.warm_start:
         warm_start(model, examples, settings.warm_start, run.trainer())
     align_adapter(model, examples, settings.stage1, run.trainer(), settings.alignment_weight)

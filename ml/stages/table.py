@@ -256,7 +256,7 @@ def _speech_llm(settings: Settings) -> Iterator[Stage]:
         code=_SPEECH_LLM,
         sources=() if generated else sources,
     )
-    stage1 = ("instruction", "chat_template", "adapter", "warm_start", "alignment_weight", "stage1")
+    stage1 = ("instruction", "chat_template", "adapter", "hints", "warm_start", "alignment_weight", "stage1")
     yield Stage(
         "aligned_adapter",
         "speech_llm",

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ml.audio.augment import Augment
 from ml.audio.speech import Speech
@@ -41,3 +42,13 @@ class Encoded:
         return (
             self.alignment.pieces if model.heads.transducer else model.classify(self.frames).values.argmax(-1)
         )
+
+    @torch.no_grad()
+    def beliefs(self) -> Padded:
+        """(batch, time, pieces): CTC's probabilities, or certainty of a transducer's best path."""
+        model = self.zipformer.model
+        if model.heads.transducer:
+            chances = functional.one_hot(self.alignment.pieces, len(self.zipformer.pieces)).float()
+        else:
+            chances = model.classify(self.frames).values.softmax(-1)
+        return Padded(chances, self.frames.lengths)

@@ -17,6 +17,8 @@ from ml.speech_llm.settings import AdapterShape, LoraShape, Wording
 from ml.speech_llm.training import align_adapter, tune_projector, tune_with_lora, warm_start
 from ml.training.settings import TrainingSettings
 from ml.zipformer.encoded import Encoded
+from ml.zipformer.heads import Heads
+from ml.zipformer.recogniser import ZipformerRecogniser
 
 BRIEF = TrainingSettings(1, 0.01, 20, augment=False)
 
@@ -84,8 +86,27 @@ def test_decoding_sees_the_prompt_that_training_saw(model):
 @torch.no_grad()
 def test_the_adapter_ignores_padding(model):
     clips = [torch.randn(frames, 32) for frames in (1, 7, 30)]
-    for clip, together in zip(clips, model.embed(Padded.of(clips)).rows(), strict=True):
-        torch.testing.assert_close(together, model.embed(Padded.of([clip])).values[0], atol=1e-5, rtol=0)
+    for clip, together in zip(
+        clips, model.embed(Encoded(model.zipformer, Padded.of(clips))).rows(), strict=True
+    ):
+        alone = model.embed(Encoded(model.zipformer, Padded.of([clip]))).values[0]
+        torch.testing.assert_close(together, alone, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("heads", [Heads(), Heads(transducer=True, ctc=False)])
+@torch.no_grad()
+def test_a_hint_is_the_llms_embedding_of_the_piece_that_is_written(llm_folder, tiny_shape, tunes, heads):
+    zipformer = ZipformerRecogniser.untrained(tiny_shape, tunes.texts, 32, 0, heads)
+    (piece, *_), output = zipformer.pieces.encode("หมา")[::-1], zipformer.model
+    (output.joiner.output_linear if heads.transducer else output.ctc_output[1]).bias[piece] = 100
+    model = SpeechLlm.untrained(
+        zipformer, llm_folder, AdapterShape(), Wording("ฟัง"), "float32", Compression("tokens", 0), hints=True
+    )
+    model.projector.linear.weight.zero_()
+    tokens = model.backbone.tokeniser.encode(zipformer.spellings()[piece], add_special_tokens=False)
+    expected = model.backbone.llm.get_input_embeddings().weight[tokens].mean(0)
+    for clip in model.embed(Encoded.of(zipformer, tunes.speech)).rows():
+        torch.testing.assert_close(clip, expected.expand_as(clip))
 
 
 def test_a_looping_llm_gives_way_to_the_zipformer_and_silence_stays_silent(model, tunes):
@@ -121,14 +142,14 @@ def test_a_compressing_model_trains_from_scratch_and_loads_again(
     model, tunes, trainer, tmp_path, compression
 ):
     model = SpeechLlm.untrained(
-        model.zipformer, model.llm_folder, AdapterShape(), Wording("ฟัง"), "float32", compression
+        model.zipformer, model.llm_folder, AdapterShape(), Wording("ฟัง"), "float32", compression, hints=True
     )
     tune_with_lora(model, LoraShape(2, 4), tunes, BRIEF, trainer, 0.1)
     model.save(tmp_path)
     loaded, encoded = load_model(tmp_path, precision="float32"), Encoded.of(model.zipformer, tunes.speech)
     assert loaded.compression == compression
-    assert (model.compress(encoded).lengths < encoded.frames.lengths).all()
-    torch.testing.assert_close(loaded.embed(loaded.compress(encoded)), model.embed(model.compress(encoded)))
+    assert (model.embed(encoded).lengths < encoded.frames.lengths).all()
+    torch.testing.assert_close(loaded.embed(encoded), model.embed(encoded))
 
 
 @pytest.mark.parametrize("theta", [None, 0.9])

@@ -50,8 +50,9 @@ speech_llm:
   instruction: Transcribe.
   chat_template: false
   adapter: {layers: 4}
-  warm_start: {epochs: 8, learning_rate: 0.002, batch_seconds: 30, augment: strong}
-  alignment_weight: 0.3
+  hints: true
+  warm_start: null
+  alignment_weight: 0
   stage1: {epochs: 1, learning_rate: 0.0003, batch_seconds: 30, augment: strong}
   lora: {rank: 16, alpha: 32}
   stage2: {epochs: 3, learning_rate: 0.0007, batch_seconds: 30, augment: strong}

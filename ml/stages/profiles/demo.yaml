@@ -54,8 +54,9 @@ llm:
 speech_llm:
   instruction: ถอดความ
   adapter: {layers: 4}
-  warm_start: {epochs: 3, learning_rate: 0.002, batch_seconds: 30}
-  alignment_weight: 0.3
+  hints: true
+  warm_start: null
+  alignment_weight: 0
   stage1: {epochs: 1, learning_rate: 0.0005, batch_seconds: 30}
   lora: {rank: 16, alpha: 32}
   stage2: {epochs: 2, learning_rate: 0.001, batch_seconds: 30}

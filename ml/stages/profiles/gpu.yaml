@@ -33,8 +33,9 @@ llm:
 speech_llm:
   instruction: ถอดเสียงพูดเป็นข้อความ
   adapter: {layers: 4, heads: 8}
-  warm_start: {epochs: 1, learning_rate: 0.0005, batch_seconds: 300}
-  alignment_weight: 0.3
+  hints: true
+  warm_start: null
+  alignment_weight: 0
   stage1: {epochs: 1, learning_rate: 0.0001, batch_seconds: 120, accumulate: 2}
   lora: {rank: 64, alpha: 16}
   stage2: {epochs: 1, learning_rate: 0.0001, batch_seconds: 120, accumulate: 2}

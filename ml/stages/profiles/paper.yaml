@@ -48,6 +48,7 @@ llm:
 speech_llm:
   instruction: ถอดเสียงพูดเป็นข้อความ
   adapter: {layers: 4, heads: 8}
+  hints: false
   warm_start: null
   alignment_weight: 0
   stage1: {epochs: 1, learning_rate: 0.0001, batch_seconds: 160, accumulate: 4}
