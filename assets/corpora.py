@@ -12,7 +12,7 @@ from dagster import (
 )
 
 from assets.resources import WorkspaceResource
-from assets.stages import asset_options, materialise
+from assets.stages import asset_options, check_specs, materialise
 from ml.corpora.leaks import LeakError
 from ml.files import read_json
 from ml.stages.settings import Settings
@@ -26,17 +26,17 @@ _CHECK = AssetCheckSpec(
 
 
 def corpora_asset(stage: Stage, settings: Settings) -> AssetsDefinition:
-    @asset(**asset_options(stage, settings), check_specs=[_CHECK], output_required=False)
+    @asset(**asset_options(stage, settings), check_specs=[_CHECK, *check_specs(stage)], output_required=False)
     def raw_corpora(
         context: AssetExecutionContext, workspace: WorkspaceResource
     ) -> Iterator[MaterializeResult[None] | AssetCheckResult]:
         try:
             result = materialise(stage, context, workspace)
         except LeakError as leak:  # the stage itself refuses, so that `dvc repro` does too
-            yield AssetCheckResult(passed=False, description=str(leak))
+            yield AssetCheckResult(check_name=_CHECK.name, passed=False, description=str(leak))
             raise
         yield result
         shared = read_json(workspace.open().artifact("raw_corpora/corpora.json"))["leaks"]
-        yield AssetCheckResult(passed=True, metadata=shared)
+        yield AssetCheckResult(check_name=_CHECK.name, passed=True, metadata=shared)
 
     return raw_corpora

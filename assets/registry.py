@@ -1,16 +1,34 @@
 """The registered model. It is outside DVC's cache, since the registry can change without DVC knowing."""
 
 import sys
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
-from dagster import AssetExecutionContext, AssetsDefinition, DataVersion, MaterializeResult, asset
+from dagster import (
+    AssetCheckResult,
+    AssetCheckSeverity,
+    AssetCheckSpec,
+    AssetExecutionContext,
+    AssetsDefinition,
+    DataVersion,
+    MaterializeResult,
+    MetadataValue,
+    asset,
+)
 
 from assets.resources import WorkspaceResource
 from ml.errors import UserError
 from ml.files import read_json
+from ml.serving.names import CHAMPION, NAME
 from ml.stages.settings import Settings
 from ml.stages.table import final_model
-from ml.stages.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ml.serving.pipeline_run import PipelineRun
+
+_CHECK = AssetCheckSpec(
+    "is_the_champion", asset="registered_model", description="This version is the one that is served."
+)
 
 
 def registry_asset(settings: Settings) -> AssetsDefinition:
@@ -22,23 +40,32 @@ def registry_asset(settings: Settings) -> AssetsDefinition:
         group_name="evaluation",
         kinds={"mlflow"},
         code_version="2",
+        check_specs=[_CHECK],
     )
     def registered_model(
         context: AssetExecutionContext, workspace: WorkspaceResource
-    ) -> MaterializeResult[None]:
-        return _register(workspace.open(), model, context.run.run_id)
+    ) -> Iterator[MaterializeResult[None]]:
+        from assets.progress import reported  # here, as below, so that the UI loads without DVC and MLflow
+
+        pipeline = workspace.pipeline(context)
+        with reported(context, pipeline):
+            result = _register(pipeline, model, context.run.run_id)
+        yield result
 
     return registered_model
 
 
-def _register(workspace: Workspace, model: str, run_id: str) -> MaterializeResult[None]:
-    # Imported here, so that the UI loads without DVC and MLflow.
+def _register(pipeline: "PipelineRun", model: str, run_id: str) -> MaterializeResult[None]:
     from assets.execution import exclusive
+    from assets.links import mlflow_pages
     from assets.metadata import run_link
+    from assets.previews import table_value
     from assets.versioning import versioned
+    from ml.reports.tables import systems_table
     from ml.serving import registry
     from ml.serving.registration import promote_if_first, register_once
 
+    workspace = pipeline.workspace
     with exclusive(workspace):
         summary = read_json(workspace.made("evaluation_report/summary.json"))
         with versioned(workspace, "evaluation_report") as report:
@@ -54,7 +81,20 @@ def _register(workspace: Workspace, model: str, run_id: str) -> MaterializeResul
     print(f"registered_model: version {version} ({aliases or 'no alias'})", file=sys.stderr)
     if verdict:
         print(verdict, file=sys.stderr)
-    metadata: dict[str, Any] = {"version": int(version), "aliases": aliases} | run_link(
-        workspace, hashes[model]
+    scores = systems_table(summary)
+    metadata: dict[str, Any] = {
+        "version": int(version),
+        "aliases": aliases,
+        **run_link(pipeline, pipeline.registered(version)),
+        "mlflow_model": MetadataValue.url(f"{mlflow_pages(workspace)}models/{NAME}/versions/{version}"),
+        "table": table_value(scores[scores["system"] == summary["final_system"]]),
+    }
+    is_champion = registry.aliases().get(CHAMPION) == version
+    check = AssetCheckResult(
+        passed=is_champion,
+        description=None if is_champion else f"`ethai promote {version}` puts it through the gate.",
+        severity=AssetCheckSeverity.WARN,
     )
-    return MaterializeResult(data_version=DataVersion(hashes[model]), metadata=metadata)
+    return MaterializeResult(
+        data_version=DataVersion(hashes[model]), metadata=metadata, check_results=[check]
+    )

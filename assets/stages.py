@@ -9,6 +9,7 @@ from typing import Any
 import xxhash
 from dagster import (
     AssetCheckResult,
+    AssetCheckSeverity,
     AssetCheckSpec,
     AssetExecutionContext,
     AssetsDefinition,
@@ -17,6 +18,7 @@ from dagster import (
     asset,
 )
 
+from assets.checks import advice_on
 from assets.resources import WorkspaceResource
 from ml.files import digest
 from ml.stages.settings import Settings
@@ -25,9 +27,7 @@ from ml.stages.workspace import LIBRARY, Workspace
 
 
 def stage_asset(stage: Stage, settings: Settings) -> AssetsDefinition:
-    specs = [AssetCheckSpec(name, asset=stage.name, description=text) for name, text in stage.checks.items()]
-
-    @asset(**asset_options(stage, settings), check_specs=specs)
+    @asset(**asset_options(stage, settings), check_specs=check_specs(stage))
     def stage_output(
         context: AssetExecutionContext, workspace: WorkspaceResource
     ) -> Iterator[MaterializeResult[None]]:
@@ -49,21 +49,28 @@ def asset_options(stage: Stage, settings: Settings) -> dict[str, Any]:
     }
 
 
+def check_specs(stage: Stage) -> list[AssetCheckSpec]:
+    checks = stage.checks | {name: advice.description for name, advice in advice_on(stage.name).items()}
+    return [AssetCheckSpec(name, asset=stage.name, description=text) for name, text in checks.items()]
+
+
 def materialise(
     stage: Stage, context: AssetExecutionContext, workspace: WorkspaceResource
 ) -> MaterializeResult[None]:
     # Imported here, so that the UI loads without DVC and MLflow.
     from assets.execution import bring_up_to_date
     from assets.metadata import stage_metadata
+    from assets.progress import reported
 
-    start = time.monotonic()
-    outcome = bring_up_to_date(workspace.open(), stage.name, {"dagster.run_id": context.run.run_id})
+    start, pipeline = time.monotonic(), workspace.pipeline(context)
+    with reported(context, pipeline):
+        outcome = bring_up_to_date(workspace.open(), stage.name, {"dagster.run_id": context.run.run_id})
     print(f"{stage.name}: {outcome.how} ({time.monotonic() - start:.0f} s)", file=sys.stderr)
-    metadata = stage_metadata(workspace.open(), stage.name, outcome.dvc_hash) | {"outcome": outcome.how}
+    made_by = pipeline.used(stage, outcome.how, outcome.dvc_hash)
     return MaterializeResult(
         data_version=DataVersion(outcome.dvc_hash) if outcome.dvc_hash else None,
-        metadata=metadata,
-        check_results=_check_results(stage, workspace.open()) if stage.checks else None,
+        metadata={"outcome": outcome.how} | stage_metadata(pipeline, stage.name, made_by),
+        check_results=_check_results(stage, workspace.open()),
     )
 
 
@@ -72,8 +79,15 @@ def _check_results(stage: Stage, workspace: Workspace) -> list[AssetCheckResult]
     from ml.stages.checks import read_checks
 
     results = []
-    for name, check in read_checks(workspace.artifact(stage.name)).items():
+    for name, check in read_checks(workspace.artifact(stage.name)).items() if stage.checks else ():
         if not check.passed:
             print(f"{stage.name} fails the check {name}. {check.finding}", file=sys.stderr)
         results.append(AssetCheckResult(check_name=name, passed=check.passed, description=check.finding))
+    for name, advice in advice_on(stage.name).items():
+        passed, finding = advice.judge(workspace, stage.name)
+        results.append(
+            AssetCheckResult(
+                check_name=name, passed=passed, description=finding, severity=AssetCheckSeverity.WARN
+            )
+        )
     return results

@@ -21,27 +21,34 @@ _GRACE_SECONDS = 20
 @click.option("--mlflow-port", type=click.IntRange(1, 65535), default=5000, show_default=True)
 def command(dagster_port: int, mlflow_port: int) -> None:
     """Serve Dagster's and MLflow's UIs on loopback, until Ctrl-C."""
-    from ml.serving.store import connect, tracking_uri
+    from assets.links import point_links_at
+    from ethai_dagster.ui_upkeep import SettingsWatch, close_leftovers, terminate_runs
+    from ml.serving.store import server_of, tracking_uri
     from ml.stages.dvc_files import prepare
     from ml.stages.workspace import Workspace
 
     workspace = Workspace.current()
     prepare(workspace)
-    connect(workspace)
+    close_leftovers(workspace)
     servers = {"Dagster": (dagster_port, ["dagster", "dev", "--module-name", "ethai_dagster.definitions"])}
-    if not (uri := tracking_uri(workspace)).startswith("http"):
-        options = ["--backend-store-uri", uri, "--workers", "1", "--no-serve-artifacts"]
+    if not (team_server := server_of(workspace)):
+        options = ["--backend-store-uri", tracking_uri(workspace), "--workers", "1", "--no-serve-artifacts"]
         servers["MLflow"] = (mlflow_port, ["mlflow", "server", *options])
     for name, (port, _) in servers.items():
         _check_free(name, port)
+    if not team_server:
+        point_links_at(workspace, f"http://{LOOPBACK}:{mlflow_port}")
 
     environment = os.environ | {
         "DAGSTER_HOME": str(workspace.dagster_home),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # it starts several idle processes
     }
     environment.pop("DAGSTER_MODULE_NAME", None)  # its servers would take it for a second code location
+    environment.pop("DAGSTER_CLI_DEV_USE_LEGACY_CODE_SERVER_BEHAVIOR", None)  # a reload would miss the daemon
+    watch = SettingsWatch(workspace, f"http://{LOOPBACK}:{dagster_port}/graphql")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
+        stack.callback(close_leftovers, workspace)
         running = {}
         for name, (port, arguments) in servers.items():
             line = [sys.executable, "-m", *arguments, "--host", LOOPBACK, "--port", str(port)]
@@ -50,8 +57,12 @@ def command(dagster_port: int, mlflow_port: int) -> None:
             )
             stack.callback(_stop, running[name])
             click.echo(f"{name}: http://{LOOPBACK}:{port}")
+        if team_server:
+            click.echo(f"MLflow: {team_server}")
+        stack.callback(terminate_runs, workspace, running["Dagster"].pid)
         try:
             while not (ended := [name for name, server in running.items() if server.poll() is not None]):
+                watch.reload_if_changed()
                 time.sleep(0.5)
         except KeyboardInterrupt:
             return

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 from sqlalchemy.exc import SQLAlchemyError
@@ -18,6 +19,7 @@ os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_UV_AUTO_DETECT", "false")  # it would copy a stray uv.lock into each version
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # or a wrong address takes minutes to show
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
 
 import mlflow
 
@@ -39,6 +41,18 @@ def tracking_uri(workspace: Workspace) -> str:
     return _absolute(workspace.settings().tracking_uri or _chosen_uri() or _own_uri(workspace))
 
 
+def server_of(workspace: Workspace) -> str | None:
+    """The address of the team's server, without any password. None where the store is a database."""
+    address = urlsplit(tracking_uri(workspace))
+    if address.scheme not in ("http", "https"):
+        return None
+    return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path.rstrip('/')}"
+
+
+def has_own_store(workspace: Workspace) -> bool:
+    return tracking_uri(workspace) == _own_uri(workspace)
+
+
 def connect(workspace: Workspace) -> str:
     """Points MLflow at the workspace's store, which is created if need be. Returns the experiment's id."""
     uri = tracking_uri(workspace)
@@ -48,8 +62,8 @@ def connect(workspace: Workspace) -> str:
     with FileLock(workspace.scratch / "mlflow.lock"):  # two first users at once would corrupt it
         with store_errors():
             experiment = mlflow.get_experiment_by_name(EXPERIMENT)
-        if experiment is None:
-            return mlflow.create_experiment(EXPERIMENT, location)
+            if experiment is None:
+                return mlflow.create_experiment(EXPERIMENT, location)
         if location and experiment.artifact_location != location:
             _relocate(_database(workspace), experiment.artifact_location, location)
     return str(experiment.experiment_id)
@@ -78,9 +92,17 @@ def store_errors() -> Iterator[None]:
         yield
     except (mlflow.MlflowException, SQLAlchemyError, ImportError) as error:  # the last: a missing driver
         raise UserError(
-            f"MLflow's store cannot be used: {first_line(error)}\n"
-            "Check tracking_uri in params.yaml, or MLFLOW_TRACKING_URI."
+            f"MLflow's store cannot be used: {trouble(error)}\n"
+            "Check it, and tracking_uri in params.yaml or MLFLOW_TRACKING_URI. Finished stages are kept."
         ) from None
+
+
+def trouble(error: Exception) -> str:
+    """In a line. MLflow's own words for a silent server run to five, and may hold its password."""
+    address = urlsplit(mlflow.get_tracking_uri())
+    if address.scheme.startswith("http") and isinstance(error.__context__ or error, OSError):
+        return f"the server at {address.netloc.rpartition('@')[2]} does not answer."
+    return first_line(error)
 
 
 def first_line(error: Exception) -> str:

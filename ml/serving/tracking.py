@@ -1,71 +1,125 @@
 """An MLflow run for each time that a stage runs."""
 
+import json
 import re
 import subprocess
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from ml.serving.store import connect, mlflow
+from ml.errors import UserError
+from ml.serving.evidence import datasets_read, reports_in, summary_points
+from ml.serving.outbox import Dataset, Letter, Outbox, Status, now_ms
+from ml.serving.wheel import DISTRIBUTION
 from ml.stages.workspace import LIBRARY, Workspace
 
-_OUTPUT_TAG = "dvc.output"
+OUTPUT_TAG = "dvc.output"
 _MAX_PARAMETER_CHARS = 6000
 
 
-@dataclass(frozen=True)
 class TrackedRun:
-    client: mlflow.MlflowClient
-    id: str
+    """MLflow hears nothing of it until it is opened."""
+
+    def __init__(self, outbox: Outbox, name: str, parent: "TrackedRun | None" = None) -> None:
+        self.outbox, self.is_open = outbox, False
+        self.letter: Letter = Letter(name=name, parent_key=parent.letter.key if parent else None)
+        if commit := library_commit():
+            self.add(tags={"mlflow.source.git.commit": commit})
+
+    @property
+    def id(self) -> str:
+        self.open()
+        self.outbox.send(insist=True)
+        if not self.letter.run_id:
+            raise UserError(f"{self.letter.name} needs MLflow's store. Run again when it is back.")
+        return self.letter.run_id
+
+    def begin(self) -> None:
+        self.open()
+
+    def open(self) -> None:
+        if not self.is_open:
+            self.outbox.hold(self.letter)
+            self.is_open = True
+            self.outbox.send()
+
+    def add(
+        self,
+        tags: Mapping[str, str] = {},
+        settings: Mapping[str, Any] = {},
+        points: Iterable[tuple[str, float, int]] = (),
+        datasets: Iterable[Dataset] = (),
+    ) -> None:
+        """They go with the next thing that is sent."""
+        self.letter.tags |= {_legal(key): value for key, value in tags.items()}
+        self.letter.parameters |= {_legal(key): value for key, value in _flatten(settings)}
+        self.letter.points += [(_legal(name), float(value), now_ms(), step) for name, value, step in points]
+        self.letter.datasets += datasets
 
     def log_curve(self, name: str, value: float, step: int) -> None:
-        self.client.log_metric(self.id, _legal(name), value, step=step)
+        self.open()
+        self.add(points=[(name, value, step)])
+        self.outbox.send()
 
     def log_output(self, figures: Mapping[str, float], plots: list[Path], dvc_hash: str) -> None:
-        now = int(time.time() * 1000)
-        metrics = [mlflow.entities.Metric(_legal(name), value, now, 0) for name, value in figures.items()]
-        self.client.log_batch(self.id, metrics)
-        self.client.set_tag(self.id, _OUTPUT_TAG, dvc_hash)
-        for plot in plots:
-            self.client.log_artifact(self.id, str(plot))
+        self.describe_output(figures, plots, {OUTPUT_TAG: dvc_hash})
+
+    def describe_output(self, figures: Mapping[str, float], plots: list[Path], tags: dict[str, str]) -> None:
+        """Sent when the run closes, so that no wait for the store comes before the output is recorded."""
+        self.open()
+        folder = self.outbox.workspace.artifact(self.letter.name)
+        points = {(name, 0): value for name, value in figures.items()} | summary_points(folder)
+        self.add(tags, points=[(name, value, step) for (name, step), value in points.items()])
+        for file in (*plots, *reports_in(folder)):
+            self.outbox.enclose(self.letter, file)
+
+    def close(self, status: Status) -> None:
+        self.letter.status, self.letter.end_ms = status, now_ms()
+        self.open()
+        self.outbox.send()
+
+
+CHILD_RUN: ContextVar[Callable[[str], TrackedRun] | None] = ContextVar("CHILD_RUN", default=None)
+"""Within a pipeline run, what makes a stage's run from its name."""
 
 
 @contextmanager
 def tracked(
     workspace: Workspace, name: str, settings: Mapping[str, Any], tags: Mapping[str, str]
 ) -> Iterator[TrackedRun]:
-    experiment, client = connect(workspace), mlflow.MlflowClient()
-    source = {"mlflow.source.git.commit": commit} if (commit := library_commit()) else {}
-    all_tags = {_legal(key): value for key, value in {**tags, **source}.items()}
-    run = TrackedRun(client, client.create_run(experiment, tags=all_tags, run_name=name).info.run_id)
-    status = "FAILED"
-    try:
-        parameters = [mlflow.entities.Param(_legal(key), value) for key, value in _flatten(settings)]
-        client.log_batch(run.id, params=parameters)
-        yield run
-        status = "FINISHED"
-    finally:
-        client.set_terminated(run.id, status)
+    with ExitStack() as stack:
+        if child_run := CHILD_RUN.get():
+            run = child_run(name)
+        else:
+            run = TrackedRun(Outbox(workspace), name)
+            stack.callback(run.outbox.close)
+        run.add(tags, settings, datasets=datasets_read(tags))
+        status: Status = "KILLED"  # what interrupts, such as Ctrl-C, is no Exception
+        try:
+            run.begin()
+            yield run
+            status = "FINISHED"
+        except Exception:
+            status = "FAILED"
+            raise
+        finally:
+            run.close(status)
 
 
-def run_that_made(workspace: Workspace, dvc_hash: str) -> tuple[str, str] | None:
-    """The experiment and the latest run whose output had this hash."""
-    experiment = connect(workspace)
-    runs = mlflow.MlflowClient().search_runs(
-        [experiment], f"tags.`{_OUTPUT_TAG}` = '{dvc_hash}'", max_results=1
-    )
-    return (experiment, runs[0].info.run_id) if runs else None
-
-
+@cache
 def library_commit() -> str | None:
-    """The commit of the library's own checkout, where it runs from one."""
-    if not (LIBRARY.parent / ".git").exists():
-        return None
-    head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=LIBRARY, capture_output=True, text=True)
-    return head.stdout.strip() if head.returncode == 0 else None
+    """The commit of the library's own checkout, or the one that pip installed it from."""
+    if (LIBRARY.parent / ".git").exists():
+        with suppress(FileNotFoundError):  # of git
+            head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=LIBRARY, capture_output=True, text=True)
+            return head.stdout.strip() if head.returncode == 0 else None
+    origin = json.loads(metadata.distribution(DISTRIBUTION).read_text("direct_url.json") or "{}")
+    commit: str | None = origin.get("vcs_info", {}).get("commit_id")
+    return commit
 
 
 def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
