@@ -1,5 +1,6 @@
 """Checks that read an output's figures. They only warn, so none is part of a stage or of its hash."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -110,6 +111,11 @@ _ADVICE = {
         _beats_the_rivals,
     ),
 }
+
+
+def as_plain_text(finding: str) -> str:
+    """Dagster reads a check's finding as Markdown, and it may quote the user's names and paths."""
+    return re.sub(r"[\\`*\[\]<>#~|&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(finding.split()))
 
 
 def advice_on(asset: str) -> dict[str, Advice]:

@@ -11,6 +11,7 @@ from dagster import (
     asset,
 )
 
+from assets.checks import as_plain_text
 from assets.resources import WorkspaceResource
 from assets.stages import asset_options, check_specs, materialise
 from ml.corpora.leaks import LeakError
@@ -33,7 +34,7 @@ def corpora_asset(stage: Stage, settings: Settings) -> AssetsDefinition:
         try:
             result = materialise(stage, context, workspace)
         except LeakError as leak:  # the stage itself refuses, so that `dvc repro` does too
-            yield AssetCheckResult(check_name=_CHECK.name, passed=False, description=str(leak))
+            yield AssetCheckResult(check_name=_CHECK.name, passed=False, description=as_plain_text(str(leak)))
             raise
         yield result
         shared = read_json(workspace.open().artifact("raw_corpora/corpora.json"))["leaks"]

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
+import pyarrow.dataset
 from dagster import MetadataValue, TableColumn, TableRecord, TableSchema
 
 from ml.files import read_json
@@ -20,9 +21,9 @@ _REPORTS = {
     "compression_study.json": tables.study_table,
 }
 _SAMPLES = {
-    "decisions.parquet": ["key", "given", "label", "decision", "reason"],
-    "transcripts.parquet": ["key", "text"],
-    "corrections.parquet": ["key", "text"],
+    "decisions.parquet": ("not_kept", ["decision", "given", "label", "key"], pc.field("decision") != "kept"),
+    "transcripts.parquet": ("transcripts", ["text", "key"], None),
+    "corrections.parquet": ("corrected", ["text", "key"], None),
 }
 
 
@@ -42,11 +43,13 @@ def _best_table(folder: Path, sizes: dict[str, int]) -> dict[str, Any]:
     for name, make in _REPORTS.items():
         if name in sizes:
             return {"table": table_value(make(read_json(folder / name)))}
-    for name, columns in _SAMPLES.items():
+    for name, (title, columns, condition) in _SAMPLES.items():
         if name in sizes:
-            with pq.ParquetFile(folder / name) as file:
-                if rows := next(file.iter_batches(_SAMPLED_ROWS, columns=columns), None):
-                    return {"first_rows": table_value(rows.to_pandas())}
+            rows = pyarrow.dataset.dataset(folder / name).head(
+                _SAMPLED_ROWS, columns=columns, filter=condition
+            )
+            if len(rows):
+                return {f"first_{title}": table_value(rows.to_pandas())}
     files = pd.DataFrame({"file": list(sizes), "bytes": [f"{size:,}" for size in sizes.values()]})
     return {"files": table_value(files)}
 

@@ -75,6 +75,7 @@ def _register(pipeline: "PipelineRun", model: str, run_id: str) -> MaterializeRe
         for name in (model, "raw_corpora", "best_zipformer"):  # the last holds the labels that were kept
             with versioned(workspace, name) as stage:
                 hashes[name] = stage.output_hash()
+        pipeline.outbox.end_pause()  # a version cannot be registered without its run
         version = register_once(workspace, model, hashes, summary, {"dagster.run_id": run_id})
         verdict = promote_if_first(workspace, version)
     aliases = ", ".join(sorted(alias for alias, number in registry.aliases().items() if number == version))

@@ -18,7 +18,7 @@ from dagster import (
     asset,
 )
 
-from assets.checks import advice_on
+from assets.checks import advice_on, as_plain_text
 from assets.resources import WorkspaceResource
 from ml.files import digest
 from ml.stages.settings import Settings
@@ -43,10 +43,15 @@ def asset_options(stage: Stage, settings: Settings) -> dict[str, Any]:
         "name": stage.name,
         "deps": stage.upstream,
         "group_name": stage.group,
-        "description": stage.description,
+        "description": _described(stage),
         "code_version": xxhash.xxh3_64_hexdigest(recipe.encode()),
         "kinds": {"dvc"} if stage.versioned else None,
     }
+
+
+def _described(stage: Stage) -> str:
+    keys = ", ".join(f"`{key}`" for key in stage.settings)
+    return stage.description + (f"\n\nIts settings: {keys}." if keys else "")
 
 
 def check_specs(stage: Stage) -> list[AssetCheckSpec]:
@@ -82,7 +87,9 @@ def _check_results(stage: Stage, workspace: Workspace) -> list[AssetCheckResult]
     for name, check in read_checks(workspace.artifact(stage.name)).items() if stage.checks else ():
         if not check.passed:
             print(f"{stage.name} fails the check {name}. {check.finding}", file=sys.stderr)
-        results.append(AssetCheckResult(check_name=name, passed=check.passed, description=check.finding))
+        results.append(
+            AssetCheckResult(check_name=name, passed=check.passed, description=as_plain_text(check.finding))
+        )
     for name, advice in advice_on(stage.name).items():
         passed, finding = advice.judge(workspace, stage.name)
         results.append(

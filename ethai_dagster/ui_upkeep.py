@@ -41,14 +41,16 @@ class SettingsWatch:
             self._seen = written
 
 
-def close_leftovers(workspace: Workspace) -> None:
-    """The runs of killed processes, in both UIs. Dagster's is of use even while MLflow's is down."""
+def close_leftovers(workspace: Workspace) -> str | None:
+    """The runs of killed processes, in both UIs. Returns the experiment's id, unless MLflow is down."""
     with DagsterInstance.from_config(str(workspace.dagster_home)) as instance:
         close_dead_runs(workspace, instance)
     try:
-        Outbox(workspace).close()
+        (outbox := Outbox(workspace)).close()
     except UserError as error:
         print(error, file=sys.stderr)
+        return None
+    return outbox.experiment
 
 
 def terminate_runs(workspace: Workspace, server_pid: int) -> None:

@@ -13,6 +13,8 @@ import click
 from ml.errors import UserError
 
 LOOPBACK = "127.0.0.1"
+_DEFINITIONS = "ethai_dagster.definitions"
+_QUIET = ["--log-level", "warning"]  # a line for each request would bury the addresses
 _GRACE_SECONDS = 20
 
 
@@ -21,7 +23,7 @@ _GRACE_SECONDS = 20
 @click.option("--mlflow-port", type=click.IntRange(1, 65535), default=5000, show_default=True)
 def command(dagster_port: int, mlflow_port: int) -> None:
     """Serve Dagster's and MLflow's UIs on loopback, until Ctrl-C."""
-    from assets.links import point_links_at
+    from assets.links import mlflow_pages, point_links_at
     from ethai_dagster.ui_upkeep import SettingsWatch, close_leftovers, terminate_runs
     from ml.serving.store import server_of, tracking_uri
     from ml.stages.dvc_files import prepare
@@ -29,15 +31,17 @@ def command(dagster_port: int, mlflow_port: int) -> None:
 
     workspace = Workspace.current()
     prepare(workspace)
-    close_leftovers(workspace)
-    servers = {"Dagster": (dagster_port, ["dagster", "dev", "--module-name", "ethai_dagster.definitions"])}
+    experiment = close_leftovers(workspace)
+    servers = {"Dagster": (dagster_port, ["dagster", "dev", "--module-name", _DEFINITIONS, *_QUIET])}
     if not (team_server := server_of(workspace)):
         options = ["--backend-store-uri", tracking_uri(workspace), "--workers", "1", "--no-serve-artifacts"]
-        servers["MLflow"] = (mlflow_port, ["mlflow", "server", *options])
+        servers["MLflow"] = (mlflow_port, ["mlflow", "server", *options, "--uvicorn-opts", " ".join(_QUIET)])
     for name, (port, _) in servers.items():
         _check_free(name, port)
     if not team_server:
         point_links_at(workspace, f"http://{LOOPBACK}:{mlflow_port}")
+    (greeted := workspace.dagster_home / ".nux/nux.yaml").parent.mkdir(exist_ok=True)
+    greeted.touch()  # or Dagster opens with a form that asks for an email address
 
     environment = os.environ | {
         "DAGSTER_HOME": str(workspace.dagster_home),
@@ -56,9 +60,9 @@ def command(dagster_port: int, mlflow_port: int) -> None:
                 line, cwd=workspace.root, env=environment, stdout=sys.stderr, start_new_session=True
             )
             stack.callback(_stop, running[name])
-            click.echo(f"{name}: http://{LOOPBACK}:{port}")
-        if team_server:
-            click.echo(f"MLflow: {team_server}")
+        runs = f"experiments/{experiment}/runs?workflowType=machine_learning" if experiment else ""
+        click.echo(f"Dagster: http://{LOOPBACK}:{dagster_port}/locations/{_DEFINITIONS}/jobs/full_pipeline")
+        click.echo(f"MLflow: {mlflow_pages(workspace)}{runs}")
         stack.callback(terminate_runs, workspace, running["Dagster"].pid)
         try:
             while not (ended := [name for name, server in running.items() if server.poll() is not None]):

@@ -16,20 +16,20 @@ _MAX_PANELS = 4
 def plot_refinement(summary: dict[str, Any], path: Path) -> None:
     rounds = summary["iterations"]
     numbers = [row["iteration"] for row in rounds]
-    with _panels(path, 2) as (errors, kept):
+    checked = any(row["label_cer"] is not None for row in rounds)
+    with _panels(path, 3 if checked else 2) as (errors, kept, *others):
         for place, name in enumerate(rounds[0]["cer"]):
             errors.plot(
                 numbers, [row["cer"][name] for row in rounds], "o-", label=_plain(name, f"test set {place}")
             )
-        if any(row["label_cer"] is not None for row in rounds):
-            errors.plot(
-                numbers, [row["label_cer"] for row in rounds], "s--", color="grey", label="kept labels"
-            )
+        for labels in others:  # on an axis of its own, since round 0's would flatten the models'
+            labels.plot(numbers, [row["label_cer"] for row in rounds], "s-", color="grey")
+            labels.set(title="CER of the kept labels")
         errors.set(title="CER by round")
         errors.legend()
         kept.bar(numbers, [row["kept_share"] for row in rounds])
         kept.set(title="Weak hours kept", ylim=(0, 1))
-        for axes in (errors, kept):
+        for axes in (errors, kept, *others):
             axes.set_xlabel("round")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
@@ -70,7 +70,7 @@ def plot_sweep(summary: dict[str, Any], path: Path) -> None:
         for row in rows:
             point = row["kept_frames"], row["cer"]
             name = "convolution" if row["theta"] is None else f"θ={row['theta']:.2f}"
-            errors.annotate(name, point, (0, 9), textcoords="offset points", ha="center")
+            errors.annotate(name, point, (5, 7), textcoords="offset points", fontsize="small")
             if summary["compression"] and row["theta"] == summary["chosen_theta"]:
                 errors.plot(*point, "o", markersize=13, fillstyle="none", color="black", label="chosen")
                 errors.legend()
@@ -87,6 +87,9 @@ def plot_distances(report: dict[str, Any], path: Path) -> None:
             axes.stairs(hours / (hours.sum() or 1), np.linspace(0, 1, len(hours) + 1), fill=True)
             axes.axvline(min(report["threshold"], 1), color="black", linestyle="--", label="threshold")
             axes.set(title=f"Round {one['iteration']}", xlabel="distance, up to 1")
+        highest = max(axes.get_ylim()[1] for axes in panels)
+        for axes in panels:
+            axes.set(ylim=(0, highest), xticks=[0, 0.5, 1])
         panels[0].set_ylabel("judged hours")
         panels[0].legend()
 
@@ -96,12 +99,12 @@ def _panels(path: Path, count: int) -> Iterator[list[Axes]]:
     figure = Figure(figsize=(8, 3), layout="constrained")
     panels = [figure.add_subplot(1, count, place + 1) for place in range(count)]
     for axes in panels:
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(lambda share, place: f"{100 * share:.4g}%")
         axes.spines[["top", "right"]].set_visible(False)
     yield panels
     for axes in panels:
         axes.set_ylim(0, axes.get_ylim()[1] * 1.08)
-    figure.savefig(path, dpi=110)
+    figure.savefig(path, dpi=140)
 
 
 def _plain(name: str, otherwise: str) -> str:

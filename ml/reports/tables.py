@@ -37,7 +37,7 @@ def sweep_table(summary: Summary) -> pd.DataFrame:
     plain = summary["uncompressed"] | {"theta": "off", "retention": 1}
     return pd.DataFrame(
         {
-            "θ": "–" if row["theta"] is None else row["theta"],
+            "θ": _theta(row["theta"]),
             "frames kept": percent(row["kept_frames"]),
             "dev CER": _with_interval(row),
             "retention": percent(row["retention"]),
@@ -54,7 +54,7 @@ def study_table(study: Summary) -> pd.DataFrame:
         {
             "backbone": row["backbone"],
             "mode": row["mode"],
-            "θ": "–" if row["theta"] is None else row["theta"],
+            "θ": _theta(row["theta"]),
             "frames kept": percent(row["kept_frames"]),
             "training": _duration(row["training_seconds"]),
             "speed-up": f"{row['speedup']:.2f}×",
@@ -73,8 +73,8 @@ def errors_table(summary: Summary) -> pd.DataFrame:
             "set": name,
             "WER": percent(score["wer"]),
             "tone marks' share of errors": percent(score["tone_mark_share"]),
-            "commonest confusions": ",  ".join(
-                f"{displayed(pair['reference'])} → {displayed(pair['hypothesis'])} ({pair['count']})"
+            "commonest confusions": "    ".join(
+                f"{displayed(pair['reference'])}\xa0→\xa0{displayed(pair['hypothesis'])}\xa0({pair['count']})"
                 for pair in score["confusions"][:5]
             ),
         }
@@ -107,7 +107,7 @@ def findings(summary: Summary) -> list[str]:
         f"The Zipformer is that of round {summary['chosen_iteration']}.",
     ]
     if chosen := summary["compression"]:
-        theta = "" if summary["chosen_theta"] is None else f" at θ = {summary['chosen_theta']}"
+        theta = "" if summary["chosen_theta"] is None else f" at θ = {_theta(summary['chosen_theta'])}"
         notes.append(
             f"compressed_model has the compression {chosen['strategy']}{theta}, in {chosen['mode']} mode: "
             "the strongest that held accuracy on dev."
@@ -144,6 +144,10 @@ def _heading(summary: Summary, name: str) -> str:
 
 def percent(rate: float | None) -> str:
     return "–" if rate is None else f"{rate:.1%}"
+
+
+def _theta(theta: float | str | None) -> str:
+    return f"{theta:.3g}" if isinstance(theta, int | float) else theta or "–"
 
 
 def _with_interval(score: Summary) -> str:

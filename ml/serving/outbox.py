@@ -91,18 +91,17 @@ class Outbox:
             (folder := self._root / letter.key / "files").mkdir(exist_ok=True)
             shutil.copyfile(file, folder / file.name)
 
-    def send(self, insist: bool = False) -> None:
-        """After a failure the store is left alone for a while, unless the caller insists."""
+    def send(self) -> None:
         waiting = [letter for letter, _ in self._held.values() if letter.has_news]
         for letter in waiting:
             self._save(letter)
         if waiting:
-            self.ask(lambda: self._deliver_all(waiting), insist)
+            self.ask(lambda: self._deliver_all(waiting))
 
-    def ask(self, question: Callable[[], Answer], insist: bool = False) -> Answer | None:
-        """None while the store is out of reach."""
+    def ask(self, question: Callable[[], Answer]) -> Answer | None:
+        """None while the store is out of reach. After a failure it is left alone for a while."""
         start = time.monotonic()
-        if self._paused_until and start < self._paused_until and not insist:
+        if self._paused_until and start < self._paused_until:
             return None
         try:
             answer = question()
@@ -120,10 +119,13 @@ class Outbox:
         self._paused_until = None
         return answer
 
-    def close(self, insist: bool = False) -> None:
+    def end_pause(self) -> None:
+        self._paused_until = self._paused_until and time.monotonic()
+
+    def close(self) -> None:
         """Whatever is still unsent is left for the next process."""
         try:
-            self.send(insist)
+            self.send()
         finally:
             while self._held:
                 self._held.popitem()[1][1].release()

@@ -17,6 +17,7 @@ from ml.stages.workspace import Workspace
 
 _DIGEST_TAG = "ethai.digest"  # of an output that DVC does not version
 _MADE_BY_TAG, _OUTCOME_TAG, _KIND_TAG = "ethai.made_by", "ethai.outcome", "ethai.kind"
+_NOTE_TAG = "mlflow.note.content"  # Markdown, so it holds no text of the user's
 _COMPARED_PARENTS = 20
 
 Watcher = Callable[[str, float, int], None]
@@ -87,7 +88,7 @@ class PipelineRun:
         if stage.name not in self._children:
             output = {OUTPUT_TAG: dvc_hash} if dvc_hash else {_DIGEST_TAG: digest([folder])}
             maker = self._maker(stage.name, output)
-            origin = {_MADE_BY_TAG: maker, "mlflow.note.content": self._pointer(maker)} if maker else {}
+            origin = {_MADE_BY_TAG: maker, _NOTE_TAG: self._pointer(maker)} if maker else {}
             self._reused.append(_Reused(stage, output | origin | {_OUTCOME_TAG: how}))
             if self.parent.is_open or how == "restored" or not maker:
                 self.open()
@@ -117,14 +118,17 @@ class PipelineRun:
         return self.outbox.ask(curves) or {}
 
     def close(self, status: Status) -> None:
+        if status == "FINISHED":  # a user who has pressed Ctrl-C should not wait for a last try
+            self.outbox.end_pause()
         try:
             if self.parent.is_open or (status == "FINISHED" and self._is_new()):
                 self.open()
                 for report in self._reports:
                     self.outbox.enclose(self.parent.letter, report)
+                self.parent.add({_NOTE_TAG: self._note()})
                 self.parent.close(status)
         finally:
-            self.outbox.close(insist=status == "FINISHED")
+            self.outbox.close()
 
     def _maker(self, name: str, output: dict[str, str]) -> str | None:
         ((tag, value),) = output.items()
@@ -147,6 +151,10 @@ class PipelineRun:
             outbox.ask(lambda: outbox.client.search_runs([outbox.experiment], condition, max_results=most))
             or []
         )
+
+    def _note(self) -> str:
+        ran = [name for name, child in self._children.items() if isinstance(child, _Child)]
+        return f"Ran: {', '.join(ran) or 'no stage'}. Stages reused: {len(self._children) - len(ran)}."
 
     def _pointer(self, maker: str) -> str:
         address = f"#/experiments/{self.outbox.experiment}/runs/{maker}"

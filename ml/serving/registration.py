@@ -4,19 +4,18 @@ import tempfile
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ml.errors import UserError
-from ml.planning.models import ModelSurvey, known_of, pretrained_models, survey_model
 from ml.serving import registry
-from ml.serving.bundle import write_bundle
-from ml.serving.card import model_card
 from ml.serving.names import CHAMPION
-from ml.serving.promotion import Refusal, promote
 from ml.serving.store import connect
 from ml.serving.tracking import library_commit, tracked
 from ml.serving.wheel import DISTRIBUTION
 from ml.stages.workspace import Workspace
+
+if TYPE_CHECKING:  # as with the imports below: a rerun with nothing to register need not wait for PyTorch
+    from ml.planning.models import ModelSurvey
 
 
 def register_once(
@@ -33,6 +32,9 @@ def register_once(
     connect(workspace)
     if version := registry.version_of(hashes[asset]):
         return version
+    from ml.serving.bundle import write_bundle
+    from ml.serving.card import model_card
+
     origin = {f"DVC hash of {name}": value for name, value in hashes.items()} | {
         "EThai-ASR": metadata.version(DISTRIBUTION),
         "commit": library_commit() or "none: it was not run from a checkout",
@@ -56,14 +58,18 @@ def promote_if_first(workspace: Workspace, version: str) -> str | None:
     """What the gate said. A refusal does not fail the run: the version is registered all the same."""
     if CHAMPION in registry.aliases():
         return None
+    from ml.serving.promotion import Refusal, promote
+
     try:
         return promote(workspace, version)
     except Refusal as refusal:
         return str(refusal)
 
 
-def _pretrained(workspace: Workspace) -> list[ModelSurvey]:
+def _pretrained(workspace: Workspace) -> list["ModelSurvey"]:
     """Those that the model is built on or taught by, which a baseline is not."""
+    from ml.planning.models import known_of, pretrained_models, survey_model
+
     surveys = []
     for role, model in pretrained_models(workspace.settings()).items():
         if not role.startswith("baseline"):

@@ -25,6 +25,7 @@ import mlflow
 
 EXPERIMENT = "ethai-asr"
 
+_FOR_TRAINING = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on its traces
 _SQLITE = "sqlite:///"
 _URI_VARIABLES = {"MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"}
 # MLflow stores absolute locations in these, which a moved or copied workspace must not follow.
@@ -63,7 +64,7 @@ def connect(workspace: Workspace) -> str:
         with store_errors():
             experiment = mlflow.get_experiment_by_name(EXPERIMENT)
             if experiment is None:
-                return mlflow.create_experiment(EXPERIMENT, location)
+                return mlflow.create_experiment(EXPERIMENT, location, _FOR_TRAINING)
         if location and experiment.artifact_location != location:
             _relocate(_database(workspace), experiment.artifact_location, location)
     return str(experiment.experiment_id)

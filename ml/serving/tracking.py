@@ -11,7 +11,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from ml.errors import UserError
 from ml.serving.evidence import datasets_read, reports_in, summary_points
 from ml.serving.outbox import Dataset, Letter, Outbox, Status, now_ms
 from ml.serving.wheel import DISTRIBUTION
@@ -32,13 +31,11 @@ class TrackedRun:
 
     @property
     def id(self) -> str:
-        self.open()
-        self.outbox.send(insist=True)
-        if not self.letter.run_id:
-            raise UserError(f"{self.letter.name} needs MLflow's store. Run again when it is back.")
-        return self.letter.run_id
+        """Empty while the store has been out of reach since the run began."""
+        return self.letter.run_id or ""
 
     def begin(self) -> None:
+        """As its stage starts."""
         self.open()
 
     def open(self) -> None:
@@ -69,7 +66,7 @@ class TrackedRun:
         self.describe_output(figures, plots, {OUTPUT_TAG: dvc_hash})
 
     def describe_output(self, figures: Mapping[str, float], plots: list[Path], tags: dict[str, str]) -> None:
-        """Sent when the run closes, so that no wait for the store comes before the output is recorded."""
+        """It is sent when the run closes."""
         self.open()
         folder = self.outbox.workspace.artifact(self.letter.name)
         points = {(name, 0): value for name, value in figures.items()} | summary_points(folder)

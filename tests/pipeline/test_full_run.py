@@ -60,6 +60,65 @@ def test_dagster_dvc_and_mlflow_name_the_same_bytes(finished):
     assert len(mlflow.MlflowClient().get_metric_history(run.info.run_id, "lora/loss")) > 1
 
 
+def parents(workspace):
+    """The newest first."""
+    return mlflow.MlflowClient().search_runs(
+        [connect(Workspace(workspace.root))], "tags.ethai.kind = 'pipeline'"
+    )
+
+
+def children(parent):
+    condition = f"tags.mlflow.parentRunId = '{parent.info.run_id}'"
+    runs = mlflow.MlflowClient().search_runs([parent.info.experiment_id], condition)
+    assert len({run.info.run_name for run in runs}) == len(runs)
+    return {run.info.run_name: run for run in runs}
+
+
+def test_mlflow_has_a_parent_with_a_child_for_each_stage(finished):
+    parent, hashes = parents(finished)[-1], locked_hashes(finished)
+    stages, summary = children(parent), read_json(finished.root / "reports/summary.json")
+    assert stages.keys() == {*hashes, "listening_page", "registered_model"}
+    assert {run.info.status for run in (parent, *stages.values())} == {"FINISHED"}
+    assert {name: parent.data.tags[f"dvc.output.{name}"] for name in hashes} == hashes
+    assert parent.data.metrics["final/test_cer"] == summary["systems"]["compressed"]["test"]
+    for name in ("dev", "test"):
+        curve = mlflow.MlflowClient().get_metric_history(parent.info.run_id, f"by_round/{name}_cer")
+        assert sorted((point.step, point.value) for point in curve) == [
+            (row["iteration"], pytest.approx(row["cer"][name])) for row in summary["iterations"]
+        ]
+    assert {one.dataset.name for one in parent.inputs.dataset_inputs} == {"precise", "weak", "dev", "test"}
+    read = {one.dataset.name for one in stages["zipformer_iter1"].inputs.dataset_inputs}
+    assert "refined_labels_iter1/labels.parquet" in read
+    files = {file.path for file in mlflow.MlflowClient().list_artifacts(parent.info.run_id)}
+    assert files == {"index.html", "summary.json", "refinement.html", "refinement.json"}
+
+
+def test_mlflow_is_given_no_audio_and_no_transcript(finished):
+    runs = finished.root.glob("mlartifacts/*/artifacts/*")
+    stored = b"".join(path.read_bytes() for path in (finished.root / "mlflow.db", *runs))
+    texts = pd.read_parquet(finished.root / "artifacts/raw_corpora/labels.parquet").text.dropna()
+    assert b"EThai-ASR report" in stored and b"data:audio" not in stored
+    assert [text for text in texts if len(text) > 8 and text.encode() in stored] == []
+
+
+def test_a_rerun_is_whole_in_mlflow_and_one_with_nothing_to_do_is_absent(copied):
+    first = parents(copied)[-1]
+    copied.set({"refinement.rounds": 1})
+    copied.run("refinement")
+    second = parents(copied)[0]
+    differing = {key for key, value in first.data.params.items() if second.data.params[key] != value}
+    assert differing == {"refinement.rounds"}
+    assert second.data.metrics["zipformer/dev_cer"] > 0
+    made, reused = (children(parent)["zipformer_iter1"] for parent in (first, second))
+    assert reused.data.tags["ethai.made_by"] == made.info.run_id
+    assert reused.data.metrics["dev_cer"] == made.data.metrics["dev_cer"]
+    assert children(second)["best_zipformer"].data.tags["ethai.outcome"] == "computed"
+
+    count = len(mlflow.search_runs([first.info.experiment_id]))
+    assert copied.run("refinement") == (set(), set())
+    assert len(mlflow.search_runs([first.info.experiment_id])) == count
+
+
 def test_the_bare_dagster_command_recomputes_nothing_and_dvc_agrees(copied):
     before = (copied.root / "dvc.lock").read_bytes()
     variables = {
