@@ -18,7 +18,7 @@ from ml.stages.workspace import Workspace
 _DIGEST_TAG = "ethai.digest"  # of an output that DVC does not version
 _MADE_BY_TAG, _OUTCOME_TAG, _KIND_TAG = "ethai.made_by", "ethai.outcome", "ethai.kind"
 _NOTE_TAG = "mlflow.note.content"  # Markdown, so it holds no text of the user's
-_COMPARED_PARENTS = 20
+_COMPARED_PARENTS = 200
 
 Watcher = Callable[[str, float, int], None]
 
@@ -131,9 +131,10 @@ class PipelineRun:
             self.outbox.close()
 
     def _maker(self, name: str, output: dict[str, str]) -> str | None:
+        """The first run that had this output, since later ones may only have reused it."""
         ((tag, value),) = output.items()
         runs = self._search(f"tags.`{tag}` = '{value}' and attributes.run_name = '{name}'", 1)
-        return str(runs[0].data.tags.get(_MADE_BY_TAG, runs[0].info.run_id)) if runs else None
+        return str(runs[0].info.run_id) if runs else None
 
     def _is_new(self) -> bool:
         """Whether no finished parent has these outputs, as after a run that was killed at its very end."""
@@ -146,11 +147,12 @@ class PipelineRun:
         return not any(self._outputs.items() <= parent.data.tags.items() for parent in parents)
 
     def _search(self, condition: str, most: int) -> list[mlflow.entities.Run]:
-        outbox = self.outbox
-        return (
-            outbox.ask(lambda: outbox.client.search_runs([outbox.experiment], condition, max_results=most))
-            or []
+        """The oldest first."""
+        client, experiments = self.outbox.client, [self.outbox.experiment]
+        found = self.outbox.ask(
+            lambda: client.search_runs(experiments, condition, max_results=most, order_by=["start_time ASC"])
         )
+        return found or []
 
     def _note(self) -> str:
         ran = [name for name, child in self._children.items() if isinstance(child, _Child)]

@@ -13,7 +13,13 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from dagster import AssetSelection, DagsterInstance, DagsterRunStatus, materialize
+from dagster import (
+    AssetSelection,
+    DagsterExecutionInterruptedError,
+    DagsterInstance,
+    DagsterRunStatus,
+    materialize,
+)
 
 from assets.liveness import close_dead_runs
 from ethai_dagster.definitions import workspace_definitions
@@ -76,14 +82,14 @@ def make(folder, *assets):
         return materialize(definitions.assets, None, instance, definitions.resources, selection=selection)
 
 
-def runs(folder, dagster_run=None):
-    condition = f"tags.dagster.run_id = '{dagster_run}'" if dagster_run else ""
+def runs(folder, dagster_run):
+    condition = f"tags.dagster.run_id = '{dagster_run}'"
     experiment = connect(Workspace(folder.root))
     found = mlflow.MlflowClient().search_runs([experiment], condition)
     return {run.info.run_name.partition(" ")[0]: run for run in found}
 
 
-def statuses(folder, dagster_run=None):
+def statuses(folder, dagster_run):
     return {name: run.info.status for name, run in runs(folder, dagster_run).items()}
 
 
@@ -125,12 +131,14 @@ def interrupt(run):
 
 
 @pytest.mark.parametrize(("stage", "status"), [(fail, "FAILED"), (interrupt, "KILLED")])
-def test_a_stage_that_stops_leaves_no_run_open(new_workspace, monkeypatch, stage, status):
+def test_a_stage_that_stops_leaves_no_run_open(new_workspace, team, monkeypatch, stage, status):
     folder = new_workspace()
+    folder.set({"tracking_uri": team})
     monkeypatch.setattr("ml.stages.demo.generate_demo", stage)
-    with pytest.raises(BaseException, match=r"fire|^$"):
+    with pytest.raises((UserError, DagsterExecutionInterruptedError)):
         make(folder, "demo_corpus")
-    assert statuses(folder) == {"materialize": status, "demo_corpus": status}
+    with DagsterInstance.from_config(str(folder.root / ".dagster")) as instance:
+        assert statuses(folder, *instance.get_run_ids()) == {"materialize": status, "demo_corpus": status}
 
 
 def test_a_killed_run_is_closed_by_its_own_workspace_alone(new_workspace, team, tmp_path):
@@ -161,8 +169,9 @@ def test_a_killed_run_is_closed_by_its_own_workspace_alone(new_workspace, team, 
         assert instance.get_run_by_id(run_id).status == DagsterRunStatus.FAILURE
 
 
-def test_a_run_that_is_deleted_while_it_trains_holds_up_nothing(new_workspace, capsys):
+def test_a_run_that_is_deleted_while_it_trains_holds_up_nothing(new_workspace, team, capsys):
     folder = new_workspace()
+    folder.set({"tracking_uri": team})
     with tracked(Workspace(folder.root), "deleted", {}, {}) as run:
         mlflow.delete_run(run.id)
         for step in range(3):
