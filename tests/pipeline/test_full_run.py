@@ -62,9 +62,8 @@ def test_dagster_dvc_and_mlflow_name_the_same_bytes(finished):
 
 def parents(workspace):
     """The newest first."""
-    return mlflow.MlflowClient().search_runs(
-        [connect(Workspace(workspace.root))], "tags.ethai.kind = 'pipeline'"
-    )
+    experiment = connect(Workspace(workspace.root))
+    return mlflow.MlflowClient().search_runs([experiment], "tags.ethai.kind = 'pipeline'")
 
 
 def children(parent):
