@@ -7,7 +7,7 @@ run: setup
 	$(BIN)/ethai run
 
 test: setup .peers/ready .peers/exports/ready .peers/s3/ready
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

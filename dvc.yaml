@@ -423,7 +423,7 @@ stages:
     outs:
     - artifacts/aligned_adapter
   lora_model:
-    desc: 'Stage 2: the same, trained on with LoRA in the LLM.'
+    desc: 'Stage 2: aligned_adapter, trained on with LoRA in the LLM.'
     cmd: ethai stage lora_model
     deps:
     - artifacts/aligned_adapter

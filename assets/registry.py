@@ -56,8 +56,8 @@ def registry_asset(settings: Settings) -> AssetsDefinition:
 
 
 def _register(pipeline: "PipelineRun", model: str, run_id: str) -> MaterializeResult[None]:
-    from assets.execution import exclusive
     from assets.links import mlflow_pages
+    from assets.locking import exclusive
     from assets.metadata import run_link
     from assets.previews import table_value
     from assets.versioning import versioned

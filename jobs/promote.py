@@ -9,7 +9,7 @@ from assets.resources import WorkspaceResource
 
 @op
 def promote_challenger(workspace: WorkspaceResource) -> None:
-    from assets.execution import exclusive
+    from assets.locking import exclusive
     from ml.serving import promotion
 
     with exclusive(workspace.open()):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,15 +23,10 @@ def full_disk_named(folder: Path) -> Iterator[None]:
     except DiskFullError:
         raise
     except Exception as error:
-        if not any(phrase in str(cause) for cause in _causes(error) for phrase in _PHRASES):
+        with_causes = "".join(traceback.format_exception(error, limit=0))
+        if not any(phrase in with_causes for phrase in _PHRASES):
             raise
         raise DiskFullError(
             f"A disk is full, while working in {folder.absolute()}. "
             "Free some space, for instance with `ethai gc`, and run again. Finished work is kept."
         ) from error
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__

@@ -10,7 +10,7 @@ _NEED_AN_LLM = ("speech_llm", "theta_sweep", "compression_study")
 @click.argument("job", type=click.Choice(JOBS), default="full_pipeline")
 def command(job: str) -> None:
     """Run a job in this workspace: by default, the full pipeline."""
-    from dagster import DagsterInstance
+    from dagster import DagsterExecutionInterruptedError, DagsterInstance
 
     from ethai_dagster.definitions import workspace_definitions
     from ml.errors import UserError
@@ -24,7 +24,12 @@ def command(job: str) -> None:
         raise UserError(f"The job {job} needs an LLM, and params.yaml has none. Name one as llm.")
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     with DagsterInstance.from_config(str(workspace.dagster_home)) as instance:
-        workspace_definitions(workspace).resolve_job_def(job).execute_in_process(quiet, instance)
+        try:
+            workspace_definitions(workspace).resolve_job_def(job).execute_in_process(quiet, instance)
+        except (DagsterExecutionInterruptedError, KeyboardInterrupt):
+            raise UserError(
+                "Stopped. Finished work is kept, and the same command goes on from here."
+            ) from None
     if job == "full_pipeline":
         click.echo(as_text(read_json(workspace.reports / "summary.json")))
         click.echo(f"\nReport: {workspace.reports / 'index.html'}")

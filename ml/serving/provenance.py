@@ -6,10 +6,11 @@ from typing import Any
 from ml.errors import UserError
 from ml.serving.names import NAME
 from ml.serving.store import connect, mlflow, store_errors
+from ml.serving.tracking import OUTPUT_TAG
 from ml.stages.workspace import Workspace
 
 RECIPE_TAG = "dvc.recipe"
-_OUTPUT_TAG, _MODEL_TAG, _INPUT_TAGS = "dvc.output", "dvc.model", "dvc.input."
+_MODEL_TAG, _INPUT_TAGS = "dvc.model", "dvc.input."
 _ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
@@ -27,7 +28,7 @@ def of_run(workspace: Workspace, run_id: str) -> Provenance:
     if not (run := _run(run_id)):
         raise UserError(f"MLflow has no run {run_id}. Check the id, and tracking_uri in params.yaml.")
     children = _runs_tagged(run, "mlflow.parentRunId", run_id)
-    outputs = _values([run, *children], _OUTPUT_TAG)
+    outputs = _values([run, *children], OUTPUT_TAG)
     if run.info.run_name == "registered_model":
         outputs |= _registered_inputs(run)
     return Provenance(frozenset(outputs), _hints(run, children))
@@ -68,7 +69,7 @@ def _registered_inputs(run: Any) -> set[str]:
 def _hints(run: Any, children: list[Any]) -> frozenset[str]:
     dagster_run = run.data.tags.get("dagster.run_id")
     runs = [run, *children, *(_runs_tagged(run, "dagster.run_id", dagster_run) if dagster_run else ())]
-    return frozenset(_values(runs, _OUTPUT_TAG) | _values(runs, RECIPE_TAG))
+    return frozenset(_values(runs, OUTPUT_TAG) | _values(runs, RECIPE_TAG))
 
 
 def _values(runs: list[Any], tag: str) -> set[str]:

@@ -269,7 +269,7 @@ def _speech_llm(settings: Settings) -> Iterator[Stage]:
     yield Stage(
         "lora_model",
         "speech_llm",
-        "Stage 2: the same, trained on with LoRA in the LLM.",
+        "Stage 2: aligned_adapter, trained on with LoRA in the LLM.",
         "speech_llm:train_stage2",
         inputs=("aligned_adapter", "best_zipformer/labels.parquet", TRAIN_CLIPS, DEV),
         settings=(

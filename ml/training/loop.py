@@ -76,7 +76,7 @@ class Trainer:
                     group["lr"] = settings.learning_rate * share
                 loss = gradients.compute(batches)
                 progress.skipped_in_a_row = progress.skipped_in_a_row + 1 if loss is None else 0
-                if progress.skipped_in_a_row >= min(_MAX_SKIPPED_IN_A_ROW, len(updates)):
+                if progress.skipped_in_a_row >= min(_MAX_SKIPPED_IN_A_ROW, len(updates) / 2):
                     raise UserError(
                         f"{name} diverged: up to step {step}, {progress.skipped_in_a_row} updates in a row "
                         "were not finite. Lower its learning_rate, or check the clips that are named above."

@@ -41,6 +41,9 @@ def test_a_batch_that_is_not_finite_is_skipped_and_named(trainer, capsys, what, 
 def test_a_run_of_such_batches_stops_the_training(trainer):
     with pytest.raises(UserError, match="up to step 10, 10 updates in a row"):
         fit(trainer, lambda rows, loss: loss * torch.nan, batch_seconds=1)
+    factors = iter([1, torch.nan, torch.nan])
+    with pytest.raises(UserError, match="up to step 3, 2 updates in a row"):
+        fit(trainer, lambda rows, loss: loss * next(factors))
 
 
 def test_a_batch_that_does_not_fit_is_split_and_learns_the_same(trainer, capsys):
