@@ -17,7 +17,7 @@ from assets.stages import asset_options, check_specs, materialise
 from ml.corpora.leaks import LeakError
 from ml.files import read_json
 from ml.stages.settings import Settings
-from ml.stages.table import Stage
+from ml.stages.stage import Stage
 
 _CHECK = AssetCheckSpec(
     "held_out_from_training",

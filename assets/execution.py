@@ -13,7 +13,8 @@ from ml.serving.tracking import tracked
 from ml.stages.dvc_files import pin_models, prepare
 from ml.stages.running import drop_partial_work, run_stage
 from ml.stages.settings import Settings
-from ml.stages.table import Stage, stage_table
+from ml.stages.stage import Stage
+from ml.stages.table import stage_table
 from ml.stages.workspace import ARTIFACTS, Workspace
 
 

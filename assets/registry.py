@@ -20,8 +20,8 @@ from assets.resources import WorkspaceResource
 from ml.errors import UserError
 from ml.files import read_json
 from ml.serving.names import CHAMPION, NAME
+from ml.stages.names import final_model
 from ml.stages.settings import Settings
-from ml.stages.table import final_model
 
 if TYPE_CHECKING:
     from ml.serving.pipeline_run import PipelineRun

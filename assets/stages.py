@@ -22,7 +22,7 @@ from assets.checks import advice_on, as_plain_text
 from assets.resources import WorkspaceResource
 from ml.files import digest
 from ml.stages.settings import Settings
-from ml.stages.table import Stage
+from ml.stages.stage import Stage
 from ml.stages.workspace import LIBRARY, Workspace
 
 

@@ -111,7 +111,7 @@ def open_remote(versions: Versions, name: str | None = None) -> Iterator[Remote]
     except Exception as error:  # each kind of storage has errors of its own
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         cure = (
-            "Run `pip install 'ethai-asr[s3]'`."
+            "Run `pip install '.[s3]'` in the checkout."
             if "dvc-s3" in cause
             else "Check its address and credentials."
         )

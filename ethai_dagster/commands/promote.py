@@ -8,7 +8,7 @@ import click
 @click.option("--force", "reason", metavar="REASON", help="Skip the comparison, and record why.")
 def command(version: int | None, reason: str | None) -> None:
     """Make VERSION, by default the challenger, the champion, if it passes the gate."""
-    from assets.execution import exclusive
+    from assets.locking import exclusive
     from ml.serving import promotion
     from ml.serving.store import connect_here
     from ml.stages.workspace import Workspace

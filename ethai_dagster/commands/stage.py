@@ -10,7 +10,8 @@ import click
 )
 def command(name: str) -> None:
     """Run one stage, for `dvc repro`, which decides when and records the result."""
-    from assets.execution import exclusive, execute, find_stage
+    from assets.execution import execute, find_stage
+    from assets.locking import exclusive
     from assets.versioning import versioned
     from ml.errors import UserError
     from ml.stages.dvc_files import pin_models, prepare

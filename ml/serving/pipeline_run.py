@@ -12,7 +12,8 @@ from ml.serving.outbox import Outbox, Status
 from ml.serving.store import mlflow
 from ml.serving.tracking import CHILD_RUN, OUTPUT_TAG, TrackedRun
 from ml.stages.running import read_figures
-from ml.stages.table import Stage, stage_table
+from ml.stages.stage import Stage
+from ml.stages.table import stage_table
 from ml.stages.workspace import Workspace
 
 _DIGEST_TAG = "ethai.digest"  # of an output that DVC does not version

@@ -16,11 +16,11 @@ from ml.models.hub import fetch
 from ml.models.kinds import pin_model
 from ml.stages.keyed import hours, lookup, write_table
 from ml.stages.locating import locate
+from ml.stages.names import baseline_folders
 from ml.stages.pool import GIVEN_TRANSCRIPTS, Split
 from ml.stages.running import Figures, Run
 from ml.stages.settings import PretrainedRecogniser, Transcripts, TunedWhisper
 from ml.stages.starting import starting_zipformer
-from ml.stages.table import baseline_folders
 
 
 def make_anchor(run: Run) -> Figures:

@@ -12,7 +12,8 @@ from ml.corpora.members import sources_with_roles
 from ml.corpora.read import sample_labels
 from ml.errors import UserError
 from ml.stages.dvc_files import prepare
-from ml.stages.settings import Settings, validate_settings
+from ml.stages.params import validate_settings
+from ml.stages.settings import Settings
 from ml.stages.workspace import Workspace
 
 PROFILES = Path(__file__).with_name("profiles")

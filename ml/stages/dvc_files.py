@@ -15,7 +15,8 @@ from ml.corpora.settings import DataSettings
 from ml.files import written_whole
 from ml.stages.locating import locate, revision_note
 from ml.stages.settings import Pretrained, Settings
-from ml.stages.table import Stage, stage_table
+from ml.stages.stage import Stage
+from ml.stages.table import stage_table
 from ml.stages.workspace import ARTIFACTS, LIBRARY, Workspace
 
 _HEADER = "# Written from ml/stages/table.py and params.yaml by each run. Edits are lost.\n"

@@ -18,10 +18,10 @@ from ml.models.pace import seconds_for_an_hour, timed_sample
 from ml.models.transcriber import transcribe
 from ml.reports.page import write_page
 from ml.stages.keyed import lookup, write_table
+from ml.stages.names import baseline_folders, labels_of_round, systems
 from ml.stages.pool import GIVEN_TRANSCRIPTS, Split, sets_of_test
 from ml.stages.running import Figures, Run, read_figures
 from ml.stages.settings import SPEECH_LLMS
-from ml.stages.table import baseline_folders, labels_of_round, systems
 
 FORMAT_VERSION = 1
 _NO_SWEEP: dict[str, Any] = {"sweep": [], "chosen_theta": None, "compression": None}

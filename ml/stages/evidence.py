@@ -14,9 +14,9 @@ from ml.refinement.slices import kept_by_slice, slices_are_kept, slicings, starv
 from ml.reports.page import write_refinement_page
 from ml.stages.checks import read_ending, write_checks
 from ml.stages.keyed import hours, lookup
+from ml.stages.names import decisions_of_round
 from ml.stages.pool import Split
 from ml.stages.running import Figures, Run, read_figures
-from ml.stages.table import decisions_of_round
 from ml.text.distance import edit_counts
 
 FORMAT_VERSION = 1

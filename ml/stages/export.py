@@ -18,7 +18,7 @@ from ml.exporting.export import Export
 from ml.exporting.write import is_folder, write_export
 from ml.files import read_json
 from ml.stages.keyed import lookup
-from ml.stages.table import labels_of_round
+from ml.stages.names import labels_of_round
 from ml.stages.workspace import Workspace
 
 

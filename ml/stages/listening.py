@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 from ml.audio.clips import read_clips
 from ml.corpora.store import load_clips
 from ml.reports.listening import write_listening
+from ml.stages.names import decisions_of_round
 from ml.stages.running import Figures, Run
-from ml.stages.table import decisions_of_round
 
 _SAMPLED_CLIPS = {"changed": 30, "dropped": 20, "kept": 10}
 

@@ -19,8 +19,8 @@ from ml.files import digest
 from ml.models.kinds import decoding_code, load_model
 from ml.models.transcriber import transcribe
 from ml.stages.keyed import corrected, lookup
+from ml.stages.names import labels_of_round
 from ml.stages.running import Run
-from ml.stages.table import labels_of_round
 from ml.stages.workspace import LIBRARY, Workspace
 from ml.text.normalise import training_text
 from ml.zipformer.recogniser import ZipformerRecogniser

@@ -19,9 +19,9 @@ from ml.refinement.strategies import judge
 from ml.sealed import sound_files, written_sealed
 from ml.stages.checks import read_ending, write_checks, write_ending
 from ml.stages.keyed import hours, lookup, write_table
+from ml.stages.names import decisions_of_round
 from ml.stages.pool import Split, labels_after
 from ml.stages.running import Figures, Run, read_figures
-from ml.stages.table import decisions_of_round
 from ml.text.words import Equivalents
 from ml.training.batching import duration_batches
 from ml.zipformer.recogniser import ZipformerRecogniser

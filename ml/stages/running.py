@@ -15,7 +15,7 @@ from ml.disk import full_disk_named
 from ml.files import digest, flush, read_json, write_json, written_whole
 from ml.partial_work import PartialWork
 from ml.stages.settings import Settings
-from ml.stages.table import Stage
+from ml.stages.stage import Stage
 from ml.stages.workspace import LIBRARY, Workspace
 
 if TYPE_CHECKING:

@@ -1,20 +1,16 @@
 """Every stage of the pipeline, described once. The Dagster assets and `dvc.yaml` both come from here."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
+from ml.stages.names import DEV, TRAIN_CLIPS, TRAIN_LABELS, decisions_of_round, labels_of_round, systems
 from ml.stages.settings import (
-    SPEECH_LLMS,
-    SYSTEMS,
     Pretrained,
     PretrainedRecogniser,
     Settings,
     TinyLlama,
     Transcripts,
 )
-
-TRAIN_CLIPS, TRAIN_LABELS = "raw_corpora/train/clips.parquet", "raw_corpora/train/labels.parquet"
-DEV = "raw_corpora/dev"
+from ml.stages.stage import Stage
 
 _LISTENING = (
     "stages/pool.py",
@@ -34,66 +30,11 @@ _SWEEP = (*_SPEECH_LLM, "stages/speech_llm.py", "stages/modes.py", "compression"
 _JUDGING = ("strategy", "threshold", "lazy_anchor", "relabel_precise", "read_numbers", "guards")
 
 
-@dataclass(frozen=True)
-class Stage:
-    """Writes the folder `artifacts/<name>`."""
-
-    name: str
-    group: str
-    description: str
-    # `module:function` in `ml.stages`, imported only when the stage runs.
-    function: str
-    # What it reads: under `artifacts`, in `params.yaml`, and in `ml` beside its own module.
-    inputs: tuple[str, ...]
-    settings: tuple[str, ...]
-    code: tuple[str, ...]
-    arguments: dict[str, int] = field(default_factory=dict)
-    # Files and folders of the user's that it reads, where they exist: a model's name may be either.
-    sources: tuple[str, ...] = ()
-    # Files of its output that are copied to `reports`.
-    published: tuple[str, ...] = ()
-    # The name of each check that it writes, and what that holds.
-    checks: dict[str, str] = field(default_factory=dict)
-    # Otherwise DVC never sees it, and it runs whenever it is asked for.
-    versioned: bool = True
-
-    @property
-    def upstream(self) -> list[str]:
-        return list(dict.fromkeys(path.partition("/")[0] for path in self.inputs))
-
-    @property
-    def all_code(self) -> list[str]:
-        return [f"stages/{self.function.partition(':')[0]}.py", *self.code]
-
-
 def stage_table(settings: Settings) -> dict[str, Stage]:
     """The stages by name, each after those that it reads."""
     with_llm = (_speech_llm, _compression) if settings.llm else ()
     groups = (_corpora, _anchor, _refinement, _evidence, *with_llm, _evaluation)
     return {stage.name: stage for group in groups for stage in group(settings)}
-
-
-def systems(settings: Settings) -> dict[str, str]:
-    """The run's own systems and their assets. The last is the one that is registered."""
-    return {name: asset for name, asset in SYSTEMS.items() if settings.llm or name not in SPEECH_LLMS}
-
-
-def final_model(settings: Settings) -> str:
-    return [*systems(settings).values()][-1]
-
-
-def baseline_folders(settings: Settings) -> dict[str, str]:
-    """By its place among the sorted names, since a name may hold any character."""
-    return {name: str(place) for place, name in enumerate(sorted(settings.baselines))}
-
-
-def labels_of_round(number: int) -> str:
-    """The labels that `zipformer_iter<number>` trains on."""
-    return f"refined_labels_iter{number}/labels.parquet" if number else TRAIN_LABELS
-
-
-def decisions_of_round(number: int) -> str:
-    return f"refined_labels_iter{number}/decisions.parquet"
 
 
 def _corpora(settings: Settings) -> Iterator[Stage]:

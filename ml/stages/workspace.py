@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ml.errors import UserError
-from ml.stages.settings import Settings, read_settings
+from ml.stages.params import read_settings
+from ml.stages.settings import Settings
 
 LIBRARY = Path(__file__).resolve().parents[1]
 ARTIFACTS = "artifacts"

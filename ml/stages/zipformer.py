@@ -8,10 +8,10 @@ from ml.models.transcriber import transcribe
 from ml.refinement.guards import Check, no_worse_on_dev
 from ml.stages.checks import read_ending, write_checks, write_ending
 from ml.stages.keyed import write_table
+from ml.stages.names import labels_of_round
 from ml.stages.pool import Split, labels_after
 from ml.stages.running import Figures, Run, read_figures
 from ml.stages.starting import starting_zipformer
-from ml.stages.table import labels_of_round
 from ml.zipformer.recogniser import ZipformerRecogniser
 from ml.zipformer.splicing import spliced
 

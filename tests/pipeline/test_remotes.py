@@ -120,7 +120,7 @@ def test_s3_carries_a_workspace(copied, second, s3):
         return subprocess.run(arguments, cwd=workspace.root, env=environment, capture_output=True, text=True)
 
     assert "cannot be used: The specified bucket does not exist" in ethai(copied, "push", "absent").stderr
-    assert "ethai-asr[s3]" in copied.ethai("push").stderr  # this process lacks the extra
+    assert ".[s3]" in copied.ethai("push").stderr  # this process lacks the extra
     for workspace, command in ((copied, "push"), (second, "pull")):
         done = ethai(workspace, command)
         assert done.returncode == 0, done.stderr

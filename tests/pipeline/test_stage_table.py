@@ -8,7 +8,7 @@ from ethai_dagster.commands.run import JOBS
 from ethai_dagster.definitions import workspace_definitions
 from ml.stages.creation import PROFILES
 from ml.stages.dvc_files import STARTING_FILES, dvc_yaml
-from ml.stages.settings import read_settings
+from ml.stages.params import read_settings
 from ml.stages.table import stage_table
 from ml.stages.workspace import LIBRARY, Workspace
 
@@ -23,8 +23,10 @@ PLUMBING = {
     "sealed",
     "files",
     "settings",
+    "stages.names",
     "stages.running",
     "stages.settings",
+    "stages.stage",
     "stages.table",
     "stages.workspace",
 }

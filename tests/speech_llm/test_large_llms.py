@@ -30,7 +30,8 @@ from ml.speech_llm.search import write_greedily
 from ml.speech_llm.settings import AdapterShape, LlmMemory, LoraShape, Wording
 from ml.speech_llm.training import align_adapter, tune_projector, tune_with_lora
 from ml.stages.creation import PROFILES
-from ml.stages.settings import PretrainedLlm, read_settings
+from ml.stages.params import read_settings
+from ml.stages.settings import PretrainedLlm
 from ml.stages.speech_llm import pin_llm
 from ml.training.settings import TrainingSettings
 
