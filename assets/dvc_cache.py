@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,10 @@ class DvcCache:
     def parts(self, md5: str) -> set[str]:
         """The hashes of all that an output is stored as, so far as they are known."""
         return {md5, *(self.listing(md5) or {}).values()}
+
+    def lists(self, outputs: Iterable[str]) -> bool:
+        """Whether every file of these is here. None is read."""
+        return all(self.path(part).exists() for md5 in outputs for part in self.parts(md5))
 
     def holds(self, md5: str, reread: bool = False) -> bool:
         """Whether an output is whole. Unless `reread`, a file of unchanged size and time is trusted."""

@@ -8,7 +8,7 @@ from assets.locking import exclusive
 from assets.versioning import VersionedStage, versioned
 from ml.corpora.freshness import sources_changed
 from ml.errors import UserError
-from ml.serving.provenance import RECIPE_TAG
+from ml.serving.names import INPUT_PREFIX, RECIPE_TAG
 from ml.serving.tracking import tracked
 from ml.stages.dvc_files import pin_models, prepare
 from ml.stages.running import drop_partial_work, run_stage
@@ -54,7 +54,7 @@ def execute(
     begin_history(dvc.versions)
     files, hashes = written_files(workspace), dvc.note_inputs()
     dvc.require_sound(stage.inputs)
-    read = {f"dvc.input.{path}": hashes[f"{ARTIFACTS}/{path}"] for path in stage.inputs}
+    read = {f"{INPUT_PREFIX}{path}": hashes[f"{ARTIFACTS}/{path}"] for path in stage.inputs}
     read[RECIPE_TAG] = dvc.recipe_hash()
     with tracked(workspace, stage.name, settings.values_of(stage.settings), tags | read) as run:
         figures = run_stage(stage, workspace, settings, run.log_curve)

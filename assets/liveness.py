@@ -9,14 +9,11 @@ from pathlib import Path
 from dagster import DagsterInstance, DagsterRunStatus, RunsFilter
 from filelock import FileLock, Timeout
 
+from assets.locking import lock_of
 from ml.stages.workspace import Workspace
 
 _UNDER_WAY = [DagsterRunStatus.STARTED, DagsterRunStatus.CANCELING]
 _STARTING_SECONDS = 600  # a run is marked as started a moment before it can take its lock
-
-
-def lock_of(workspace: Workspace, run_id: str) -> Path:
-    return workspace.scratch / "runs" / run_id / "lock"
 
 
 @contextmanager

@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ml.errors import UserError
 from ml.stages.workspace import Workspace
 
 
@@ -23,3 +25,26 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def lock_of(workspace: Workspace, run_id: str) -> Path:
+    """A Dagster run holds it while its process lives."""
+    return workspace.scratch / "runs" / run_id / "lock"
+
+
+@contextmanager
+def between_runs(workspace: Workspace) -> Iterator[None]:
+    """For commands that replace the settings and outputs, which a run must not meet between its stages."""
+    _require_no_run(workspace)
+    with exclusive(workspace):
+        _require_no_run(workspace)  # one may have begun during the wait
+        yield
+
+
+def _require_no_run(workspace: Workspace) -> None:
+    for folder in workspace.scratch.glob("runs/*"):
+        try:
+            with FileLock(lock_of(workspace, folder.name), blocking=False):
+                continue
+        except Timeout:
+            raise UserError("A run is under way in this workspace. Wait for it, or stop it.") from None

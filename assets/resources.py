@@ -15,6 +15,7 @@ from dagster import (
 from pydantic import PrivateAttr
 
 from assets.liveness import alive, close_dead_runs
+from ml.serving.names import PARAMS_TAG
 from ml.stages.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -33,12 +34,14 @@ class WorkspaceResource(ConfigurableResource):
 
     def pipeline(self, context: AssetExecutionContext) -> "PipelineRun":
         """Begun by the first step, since Dagster would bury a resource's own error in a traceback."""
-        from ml.serving.pipeline_run import PipelineRun  # here, so that the UI loads without MLflow
+        from assets.history.results import name_of  # here, so that the UI loads without DVC and MLflow
+        from ml.serving.pipeline_run import PipelineRun
 
         if not self._pipeline:
             run = context.run
             job = "materialize" if run.job_name.startswith("__") else run.job_name
-            tags = {"dagster.run_id": run.run_id, "dagster.job": job}
+            params = name_of(self.open().params.read_bytes())
+            tags = {"dagster.run_id": run.run_id, "dagster.job": job, PARAMS_TAG: params}
             self._pipeline = PipelineRun(self.open(), f"{job} {run.run_id[:8]}", tags, context.log.warning)
         return self._pipeline
 

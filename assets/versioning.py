@@ -75,7 +75,9 @@ class Versions:
                 written = self.cache.parts(md5)
                 for file in files_in(output):
                     found = self.cache.hash_of_file(file)
-                    if found not in written and not self.cache.path(found).exists():
+                    if found in written:
+                        self.cache.store(file)
+                    elif not self.cache.path(found).exists():
                         name, kept = file.relative_to(self.workspace.root), self.workspace.set_aside(file)
                         print(f"{name} is damaged or was edited. It is now {kept}.", file=sys.stderr)
 

@@ -150,7 +150,7 @@ def main() -> None:
     print(
         f"{len(losses)} trainings resumed, losing {max(losses, default=0):.1f} s at most, of {interval:g} s"
     )
-    too_much = computed_twice(lives) or max(losses, default=0) > interval + _BAR_SECONDS
+    too_much = computed_twice(lives) or max(losses, default=float("inf")) > interval + _BAR_SECONDS
     sys.exit(bool(whole.status or lives[-1].status or kills < options.kills or different or too_much))
 
 

@@ -11,6 +11,7 @@ _TIMED = ("theta_sweep_report", "evaluation_report")
 
 
 def restore_and_report(versions: Versions, result: Result, recompute: bool) -> None:
+    store = _tracking_uri(versions)
     restored = restoring.restore(versions, result)
     whole = len(result.stages) - len(restored.gone)
     click.echo(
@@ -18,6 +19,8 @@ def restore_and_report(versions: Versions, result: Result, recompute: bool) -> N
     )
     if restored.before.id != result.id:
         click.echo(f"`ethai restore {restored.before.id}` brings back what was here.")
+    if _tracking_uri(versions) != store:
+        click.echo("Its tracking_uri differs, so MLflow's runs and the registry are now in another store.")
     for path, copy in restored.left.items():
         click.echo(f"{path} is outside the workspace, and is left as it is now. It then was as {copy} is.")
     if restored.gone and not recompute:
@@ -37,3 +40,10 @@ def restore_and_report(versions: Versions, result: Result, recompute: bool) -> N
             )
     except UserError as error:
         click.echo(f"It cannot be run as it is: {error}")
+
+
+def _tracking_uri(versions: Versions) -> str | None:
+    try:
+        return versions.workspace.settings().tracking_uri
+    except UserError:  # settings may be half edited
+        return None

@@ -46,7 +46,7 @@ def result_of(made: "Provenance", results: Iterable[Result]) -> Result | None:
         (result for result in results if made.outputs and made.outputs <= result.outputs),
         key=lambda result: (
             result.kind == "run",
-            len(made.hints & (result.outputs | result.recipes)),
+            len(made.hints & {*result.outputs, *result.recipes, *result.files.values()}),
             "evaluation_report" in result.stages,
         ),
         default=None,

@@ -8,11 +8,9 @@ from assets.dvc_cache import files_in
 from assets.dvc_records import hashes, read_lock
 from assets.history.finding import result_of
 from assets.history.results import History, Result
-from assets.versioning import VersionedStage, Versions
-from ml.serving.provenance import of_every_version
+from assets.versioning import Versions
+from ml.serving.provenance import Provenance
 from ml.stages import outdated
-from ml.stages.dvc_files import prepare
-from ml.stages.table import stage_table
 from ml.stages.workspace import ARTIFACTS
 
 
@@ -26,12 +24,15 @@ class Garbage:
         return sum(file.stat().st_size for path in self.paths for file in files_in(path))
 
 
-def find_garbage(versions: Versions, latest: int, named: list[Result], unfinished: bool) -> list[Garbage]:
+def find_garbage(
+    versions: Versions, registry: list[Provenance], latest: int, named: list[Result], unfinished: bool
+) -> list[Garbage]:
     """Spares the workspace as it stands, each registered version's result, the latest and the named."""
     workspace = versions.workspace
     results = History(workspace).results()
-    registered = [(made, result_of(made, results)) for made in of_every_version(workspace)]
-    by_kind = ([one for one in reversed(results) if one.kind == kind] for kind in ("run", "saved"))
+    registered = [(made, result_of(made, results)) for made in registry]
+    stored = [one for one in reversed(results) if versions.cache.lists(one.outputs)]  # not those only pulled
+    by_kind = ([one for one in stored if one.kind == kind] for kind in ("run", "saved"))
     kept = [
         *named,
         *(result for some in by_kind for result in some[:latest]),
@@ -46,7 +47,7 @@ def find_garbage(versions: Versions, latest: int, named: list[Result], unfinishe
         *(_old_outputs(versions, results, kept, has_older_version) if _owns_cache(versions) else ()),
         *(Garbage(*one) for one in outdated.caches(workspace, _anchors(versions, kept))),
         Garbage("what interrupted runs left", _leftovers(versions)),
-        *_checkpoints(versions, unfinished),
+        Garbage("checkpoints", sorted(workspace.scratch.glob("resume/*")) if unfinished else []),
     ]
     return [garbage for garbage in found if garbage.paths]
 
@@ -97,20 +98,7 @@ def _leftovers(versions: Versions) -> list[Path]:
     workspace = versions.workspace
     return [
         *(path for end in ("new", "old", "link") for path in workspace.artifact("").glob(f".*.{end}")),
+        *workspace.cache.glob("*/*/.unsealed.*"),
+        *workspace.corpora_cache.glob("recordings-1"),
         *(Path(versions.cache.objects.path).glob("*/.*") if _owns_cache(versions) else ()),
     ]
-
-
-def _checkpoints(versions: Versions, unfinished: bool) -> Iterator[Garbage]:
-    table = stage_table(prepare(versions.workspace))
-    for folder in sorted((versions.workspace.scratch / "resume").glob("*")):
-        stage = table.get(folder.name)
-        if (
-            stage
-            and stage.versioned
-            and all(versions.workspace.artifact(path).exists() for path in stage.inputs)
-            and VersionedStage(versions, stage.name).is_fresh()
-        ):
-            yield Garbage(f"checkpoints of {folder.name}, which has finished", [folder])
-        elif unfinished:
-            yield Garbage(f"checkpoints of {folder.name}, which is unfinished", [folder])

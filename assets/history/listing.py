@@ -1,6 +1,5 @@
 """The history, as `ethai history` shows it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
@@ -10,6 +9,7 @@ from assets.history.recording import present_result, written_files
 from assets.history.results import PARAMS, History, Result
 from assets.versioning import Versions
 from ml.errors import UserError
+from ml.files import flattened
 
 _SHOWN_CHANGES = 4
 
@@ -22,16 +22,15 @@ def describe_results(versions: Versions) -> list[dict[str, Any]]:
     last_settings: dict[str, Any] = {}
     for result in results:
         settings = _settings(history, result)
-        flat = dict(_flatten(settings))
+        flat = dict(flattened(settings))
         changed = [key for key in flat | last_settings if flat.get(key) != last_settings.get(key)]
-        parts = (part for md5 in result.outputs for part in versions.cache.parts(md5))
         rows.append(
             {
                 "id": result.id,
                 "time": result.time.isoformat(timespec="seconds"),
                 "kind": result.kind,
                 "present": result is present,
-                "stored": all(versions.cache.path(part).exists() for part in parts),
+                "stored": versions.cache.lists(result.outputs),
                 "final_model": next(reversed(result.cer), None),
                 "cer": result.cer,
                 "settings": settings,
@@ -86,11 +85,3 @@ def _settings(history: History, result: Result) -> dict[str, Any]:
     except (UserError, YAMLError):
         return {}
     return settings if isinstance(settings, dict) else {}
-
-
-def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, dict) and value:
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

@@ -36,20 +36,38 @@ class Remote:
         self._put("latest", present.model_dump_json().encode())
         return present, sent
 
-    def pull_history(self) -> Result:
-        """Adds the remote's results to ours, and returns the one that was pushed last."""
+    def pull_history(self, wanted: str | None) -> Result | None:
+        """Adds the remote's results to ours. Returns the one of that id there, or else the last pushed.
+
+        It may have another id here, where one of ours began the same way.
+        """
         if not self.fs.exists(self.fs.join(self.folder, "latest")):
             raise UserError("The remote has no results. Check its address, or run `ethai push` first.")
         latest = parse_result(self._get("latest"), "The remote's latest result")
         for name in self._names("files"):
             if not self.history.has(name):
                 self.history.keep(self._get(f"files/{name}"))
+        named = []
         for name in sorted(self._names("results")):
             if result := parse_result(self._get(f"results/{name}"), f"The remote's results/{name}"):
-                self._merge(result)
+                merged = self._merge(result)
+                named += [merged] * (result.id == wanted)
+        if wanted and not (latest and latest.id == wanted):
+            return self._only(named, wanted)
         if not latest:
             raise UserError("Choose a result from `ethai history`, and give it to `ethai restore`.")
         return self._merge(latest)
+
+    @staticmethod
+    def _only(named: list[Result], wanted: str) -> Result | None:
+        """A result that was pushed as it grew is there several times."""
+        fullest = max(named, key=lambda result: len(result.stages), default=None)
+        if fullest and not all(fullest.holds(one.stages) for one in named):
+            ids = ", ".join(sorted({one.id for one in named}))
+            raise UserError(
+                f"Several workspaces pushed a {wanted}. Here they are {ids}: restore one of those."
+            )
+        return fullest
 
     def fetch(self, result: Result) -> None:
         """Whatever of it the cache lacks and the remote has. It is checked when it is used."""

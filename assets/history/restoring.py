@@ -1,6 +1,5 @@
 """Brings a past result back."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,14 +32,17 @@ def restore(versions: Versions, result: Result) -> Restored:
     workspace, history = versions.workspace, History(versions.workspace)
     contents = {path: history.read(name) for path, name in result.files.items()}
     _require_own_outputs(result)
+    root = workspace.root.resolve()
+    # A file elsewhere may serve other workspaces too, and so may a link's target.
+    inside = {path for path in contents if (root / path).resolve().is_relative_to(root)}
     with versions.locked():
-        before = save_present(versions, filter(_is_inside, contents))
+        before = save_present(versions, inside)
         present = read_lock(workspace)
         for record in (result.stages | present).values():
             versions.rescue(record)
 
         changed = [path for path in contents if not _has(workspace.root / path, contents[path])]
-        for path in filter(_is_inside, changed):
+        for path in inside.intersection(changed):
             with written_whole((workspace.root / path).resolve()) as partial:
                 partial.write_bytes(contents[path])
         whole = {name: record for name, record in result.stages.items() if versions.check_out(record)}
@@ -53,7 +55,7 @@ def restore(versions: Versions, result: Result) -> Restored:
     return Restored(
         before,
         [name for name in result.stages if name not in whole],
-        {path: history.file(result.files[path]) for path in changed if not _is_inside(path)},
+        {path: history.file(result.files[path]) for path in changed if path not in inside},
     )
 
 
@@ -72,7 +74,13 @@ def recompute(versions: Versions, result: Result, gone: list[str]) -> Iterator[t
             _require_same_audio(workspace, settings)
             audio_is_checked = True
         execute(workspace, settings, stage, VersionedStage(versions, name), {})
-        yield name, hashes(read_lock(workspace)[name]) == hashes(result.stages[name])
+        identical = hashes(read_lock(workspace)[name]) == hashes(result.stages[name])
+        yield name, identical
+        if name == "raw_corpora" and not identical:
+            raise UserError(
+                "The corpora are not those of this result, so no more of it is recomputed. "
+                "Put them back, or use `ethai run` on today's data."
+            )
 
 
 def outdated(versions: Versions, result: Result) -> list[str]:
@@ -95,13 +103,8 @@ def _require_same_audio(workspace: Workspace, settings: Settings) -> None:
 
 def _require_own_outputs(result: Result) -> None:
     for path in (path for record in result.stages.values() for path in hashes(record)):
-        if not (_is_inside(path) and os.path.normpath(path).startswith((f"{ARTIFACTS}/", "reports/"))):
+        if ".." in Path(path).parts or not path.startswith((f"{ARTIFACTS}/", "reports/")):
             raise UserError(f"The result {result.id} names {path}, which is no output of a stage.")
-
-
-def _is_inside(path: str) -> bool:
-    """A file elsewhere may serve other workspaces too."""
-    return not Path(path).is_absolute() and ".." not in Path(path).parts
 
 
 def _has(path: Path, content: bytes) -> bool:

@@ -77,6 +77,8 @@ class History:
         return not self._paths()
 
     def write(self, result: Result) -> None:
+        self.folder.mkdir(exist_ok=True)
+        (self.folder / ".gitignore").write_text("*\n")  # past settings may hold a password
         with written_whole(self.folder / f"{result.id}.json") as partial:
             partial.write_text(result.model_dump_json(indent=1) + "\n", encoding="utf-8")
 

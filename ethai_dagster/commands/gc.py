@@ -24,6 +24,7 @@ def command(latest: int, keep: tuple[str, ...], unfinished: bool, dry_run: bool,
     from assets.history.garbage import find_garbage
     from assets.history.recording import opened_history
     from assets.locking import exclusive
+    from ml.serving.provenance import of_every_version
     from ml.stages.workspace import Workspace
 
     def size(count: int) -> str:
@@ -31,7 +32,9 @@ def command(latest: int, keep: tuple[str, ...], unfinished: bool, dry_run: bool,
 
     workspace = Workspace.current()
     with exclusive(workspace), opened_history(workspace) as versions, versions.locked():
-        found = find_garbage(versions, latest, [find_result(workspace, name) for name in keep], unfinished)
+        registry, named = of_every_version(workspace), [find_result(workspace, name) for name in keep]
+        found = find_garbage(versions, registry, latest, named, unfinished)
+        click.echo(f"Versions in the registry, whose results stay: {len(registry)}.")
         for garbage in found:
             click.echo(f"{size(garbage.bytes):>8}  {garbage.what}")
         paths = [path for garbage in found for path in garbage.paths]

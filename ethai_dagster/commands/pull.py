@@ -11,13 +11,12 @@ def command(name: str | None, remote_name: str | None) -> None:
     from assets.history.finding import find_result
     from assets.history.recording import opened_history
     from assets.history.remote import open_remote
-    from assets.locking import exclusive
+    from assets.locking import between_runs
     from ethai_dagster.restoring import restore_and_report
     from ml.stages.workspace import Workspace
 
-    with exclusive(workspace := Workspace.current()), opened_history(workspace) as versions:
+    with between_runs(workspace := Workspace.current()), opened_history(workspace) as versions:
         with open_remote(versions, remote_name) as remote:
-            latest = remote.pull_history()
-            result = find_result(workspace, name) if name else latest
+            result = remote.pull_history(name) or find_result(workspace, str(name))
             remote.fetch(result)
         restore_and_report(versions, result, recompute=False)

@@ -15,12 +15,12 @@ def command(name: str, recompute: bool, fetch: bool) -> None:
     from assets.history.finding import find_result
     from assets.history.recording import opened_history
     from assets.history.remote import has_remote, open_remote
-    from assets.locking import exclusive
+    from assets.locking import between_runs
     from ethai_dagster.restoring import restore_and_report
     from ml.errors import UserError
     from ml.stages.workspace import Workspace
 
-    with exclusive(workspace := Workspace.current()), opened_history(workspace) as versions:
+    with between_runs(workspace := Workspace.current()), opened_history(workspace) as versions:
         result = find_result(workspace, name)
         if (
             fetch

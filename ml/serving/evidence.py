@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ml.files import read_json
+from ml.serving.names import INPUT_PREFIX
 from ml.serving.outbox import Dataset
 from ml.stages.settings import SYSTEMS
 
 Points = dict[tuple[str, int], float]
 """A metric's name and step → its value."""
 
-_INPUT_TAG = "dvc.input."
 _DATA = ("demo_corpus", "raw_corpora", "refined_labels_iter", "anchor_transcripts", "best_zipformer/labels")
 # Named one by one, so that a page like listen.html never leaves the workspace.
 _REPORTS = (
@@ -33,7 +33,7 @@ def reports_in(folder: Path) -> list[Path]:
 def datasets_read(tags: Mapping[str, str]) -> list[Dataset]:
     """Those of a stage's inputs that are data, by name and hash alone."""
     inputs = {
-        key.removeprefix(_INPUT_TAG): value for key, value in tags.items() if key.startswith(_INPUT_TAG)
+        key.removeprefix(INPUT_PREFIX): value for key, value in tags.items() if key.startswith(INPUT_PREFIX)
     }
     return [
         _dataset(path, path, dvc_hash, "input") for path, dvc_hash in inputs.items() if path.startswith(_DATA)

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from ml.files import digest
 from ml.serving.evidence import corpora_in, headline_points, reports_in, summary_points
-from ml.serving.names import NAME
+from ml.serving.names import NAME, OUTCOME_TAG, OUTPUT_TAG
 from ml.serving.outbox import Outbox, Status
 from ml.serving.store import mlflow
-from ml.serving.tracking import CHILD_RUN, OUTPUT_TAG, TrackedRun
+from ml.serving.tracking import CHILD_RUN, TrackedRun
 from ml.stages.running import read_figures
 from ml.stages.stage import Stage
 from ml.stages.table import stage_table
 from ml.stages.workspace import Workspace
 
 _DIGEST_TAG = "ethai.digest"  # of an output that DVC does not version
-_MADE_BY_TAG, _OUTCOME_TAG, _KIND_TAG = "ethai.made_by", "ethai.outcome", "ethai.kind"
+_MADE_BY_TAG, _KIND_TAG = "ethai.made_by", "ethai.kind"
 _NOTE_TAG = "mlflow.note.content"  # Markdown, so it holds no text of the user's
 _COMPARED_PARENTS = 200
 
@@ -57,7 +57,7 @@ class PipelineRun:
 
     def adopt(self, child: TrackedRun) -> None:
         self.open()
-        child.add({_KIND_TAG: "stage", _OUTCOME_TAG: "computed"})
+        child.add({_KIND_TAG: "stage", OUTCOME_TAG: "computed"})
         self._children[child.letter.name] = child
 
     def open(self) -> None:
@@ -90,7 +90,7 @@ class PipelineRun:
             output = {OUTPUT_TAG: dvc_hash} if dvc_hash else {_DIGEST_TAG: digest([folder])}
             maker = self._maker(stage.name, output)
             origin = {_MADE_BY_TAG: maker, _NOTE_TAG: self._pointer(maker)} if maker else {}
-            self._reused.append(_Reused(stage, output | origin | {_OUTCOME_TAG: how}))
+            self._reused.append(_Reused(stage, output | origin | {OUTCOME_TAG: how}))
             if self.parent.is_open or how == "restored" or not maker:
                 self.open()
             if maker:

@@ -4,20 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from ml.errors import UserError
-from ml.serving.names import NAME
+from ml.serving.names import INPUT_PREFIX, MODEL_TAG, NAME, OUTCOME_TAG, OUTPUT_TAG, PARAMS_TAG, RECIPE_TAG
 from ml.serving.store import connect, mlflow, store_errors
-from ml.serving.tracking import OUTPUT_TAG
 from ml.stages.workspace import Workspace
 
-RECIPE_TAG = "dvc.recipe"
-_MODEL_TAG, _INPUT_TAGS = "dvc.model", "dvc.input."
 _ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
 @dataclass(frozen=True)
 class Provenance:
     outputs: frozenset[str]
-    # The recipes and outputs of its whole pipeline run, which tell apart results that share `outputs`.
+    # The recipes, outputs and params.yaml of its whole pipeline run, which tell apart results that share `outputs`.
     hints: frozenset[str]
 
 
@@ -28,7 +25,9 @@ def of_run(workspace: Workspace, run_id: str) -> Provenance:
     if not (run := _run(run_id)):
         raise UserError(f"MLflow has no run {run_id}. Check the id, and tracking_uri in params.yaml.")
     children = _runs_tagged(run, "mlflow.parentRunId", run_id)
-    outputs = _values([run, *children], OUTPUT_TAG)
+    # A run that stopped early may have reused stages that its result never came to hold.
+    computed = [child for child in children if child.data.tags.get(OUTCOME_TAG) == "computed"]
+    outputs = _values(computed, OUTPUT_TAG) or _values([run, *children], OUTPUT_TAG)
     if run.info.run_name == "registered_model":
         outputs |= _registered_inputs(run)
     return Provenance(frozenset(outputs), _hints(run, children))
@@ -56,20 +55,20 @@ def of_every_version(workspace: Workspace) -> list[Provenance]:
 
 
 def _of_version(version: Any) -> Provenance:
-    outputs = frozenset(value for tag, value in version.tags.items() if tag == _MODEL_TAG)
+    outputs = frozenset(value for tag, value in version.tags.items() if tag == MODEL_TAG)
     if version.run_id and (run := _run(version.run_id)):
         return Provenance(outputs | _registered_inputs(run), _hints(run, []))
     return Provenance(outputs, frozenset())
 
 
 def _registered_inputs(run: Any) -> set[str]:
-    return {value for tag, value in run.data.tags.items() if tag.startswith(_INPUT_TAGS)}
+    return {value for tag, value in run.data.tags.items() if tag.startswith(INPUT_PREFIX)}
 
 
 def _hints(run: Any, children: list[Any]) -> frozenset[str]:
     dagster_run = run.data.tags.get("dagster.run_id")
     runs = [run, *children, *(_runs_tagged(run, "dagster.run_id", dagster_run) if dagster_run else ())]
-    return frozenset(_values(runs, OUTPUT_TAG) | _values(runs, RECIPE_TAG))
+    return frozenset().union(*(_values(runs, tag) for tag in (OUTPUT_TAG, RECIPE_TAG, PARAMS_TAG)))
 
 
 def _values(runs: list[Any], tag: str) -> set[str]:

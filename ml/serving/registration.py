@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ml.errors import UserError
 from ml.serving import registry
-from ml.serving.names import CHAMPION
+from ml.serving.names import CHAMPION, INPUT_PREFIX
 from ml.serving.store import connect
 from ml.serving.tracking import library_commit, tracked
 from ml.serving.wheel import DISTRIBUTION
@@ -45,7 +45,7 @@ def register_once(
         "theta": str(summary["chosen_theta"]),
         "licence": str(summary["strictest_licence"]),
     }
-    read = {f"dvc.input.{name}": value for name, value in hashes.items()}
+    read = {f"{INPUT_PREFIX}{name}": value for name, value in hashes.items()}
     with (
         tracked(workspace, "registered_model", {}, {**tags, **read}) as run,
         tempfile.TemporaryDirectory(dir=workspace.scratch) as scratch,

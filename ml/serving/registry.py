@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ml.errors import UserError
-from ml.serving.names import CHALLENGER, NAME
+from ml.serving.names import CHALLENGER, MODEL_TAG, NAME
 from ml.serving.store import first_line, is_on_this_disk, mlflow, store_errors
 
 if TYPE_CHECKING:  # a rollback need not wait for PyTorch
     from ml.models.device import Precision
     from ml.models.transcriber import Transcriber
 
-_HASH_TAG = "dvc.model"
 _MAX_DESCRIPTION_CHARS = 5000  # the width of MLflow's column
 
 
@@ -26,7 +25,7 @@ _MAX_DESCRIPTION_CHARS = 5000  # the width of MLflow's column
 def version_of(dvc_hash: str) -> str | None:
     """The version that holds the model with this hash, or None."""
     found = mlflow.MlflowClient().search_model_versions(
-        f"name = '{NAME}' and tags.`{_HASH_TAG}` = '{dvc_hash}'"
+        f"name = '{NAME}' and tags.`{MODEL_TAG}` = '{dvc_hash}'"
     )
     return str(found[0].version) if found else None
 
@@ -48,7 +47,7 @@ def register(bundle: Path, dvc_hash: str, card: str, tags: Mapping[str, str], ru
         NAME,
         logged.model_uri,
         run_id,
-        tags={**tags, _HASH_TAG: dvc_hash},
+        tags={**tags, MODEL_TAG: dvc_hash},
         description=card[:_MAX_DESCRIPTION_CHARS],
         model_id=logged.model_id,
     )

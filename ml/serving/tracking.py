@@ -11,12 +11,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from ml.files import flattened
 from ml.serving.evidence import datasets_read, reports_in, summary_points
+from ml.serving.names import OUTPUT_TAG
 from ml.serving.outbox import Dataset, Letter, Outbox, Status, now_ms
 from ml.serving.wheel import DISTRIBUTION
 from ml.stages.workspace import LIBRARY, Workspace
 
-OUTPUT_TAG = "dvc.output"
 _MAX_PARAMETER_CHARS = 6000
 
 
@@ -53,7 +54,9 @@ class TrackedRun:
     ) -> None:
         """They go with the next thing that is sent."""
         self.letter.tags |= {_legal(key): value for key, value in tags.items()}
-        self.letter.parameters |= {_legal(key): value for key, value in _flatten(settings)}
+        self.letter.parameters |= {
+            _legal(key): str(value)[:_MAX_PARAMETER_CHARS] for key, value in flattened(settings)
+        }
         self.letter.points += [(_legal(name), float(value), now_ms(), step) for name, value, step in points]
         self.letter.datasets += datasets
 
@@ -117,14 +120,6 @@ def library_commit() -> str | None:
     origin = json.loads(metadata.distribution(DISTRIBUTION).read_text("direct_url.json") or "{}")
     commit: str | None = origin.get("vcs_info", {}).get("commit_id")
     return commit
-
-
-def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", str(value)[:_MAX_PARAMETER_CHARS]
 
 
 def _legal(name: str) -> str:

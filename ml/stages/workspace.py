@@ -85,7 +85,7 @@ class Workspace:
 
     def set_aside(self, file: Path) -> Path:
         """Moves a file that is about to be replaced and that nothing could bring back. Returns where to."""
-        folder = self.scratch / "set-aside" / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
+        folder = self.history / "set-aside" / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"
         kept = folder / file.relative_to(self.root)
         kept.parent.mkdir(parents=True)
         shutil.move(file, kept)

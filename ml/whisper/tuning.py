@@ -34,6 +34,7 @@ def tune_whisper(
     """Whisper pads every clip to 30 s. Tuning lets it take a far cheaper window, of `longest_seconds`."""
     text = WhisperText.load(folder, language)
     model: Any = WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
+    model.config.apply_spec_augment = False  # its masks would come from a generator that nothing seeds
     window = _shorten_window(model, longest_seconds)
     extractor = WhisperFeatureExtractor(model.config.num_mel_bins, chunk_length=window)
     model.to(best_device())

@@ -11,6 +11,7 @@ import soundfile
 from dvc.repo import Repo
 from ruamel.yaml import YAML
 
+from assets.liveness import alive
 from ml.serving.store import connect, mlflow
 from ml.stages.workspace import LIBRARY, Workspace
 from tests.pipeline.stored import cached, forget, history, outputs, run_stage, succeed
@@ -42,7 +43,15 @@ def test_a_result_comes_back_by_id_run_or_version_and_nothing_is_lost(copied):
 
     succeed(copied, "restore", old["id"])
     sweep = mlflow.search_runs([connect(Workspace(copied.root))], "run_name = 'theta_sweep_report'")
-    for name, expected in {sweep.run_id[0]: second, "v1": first, "@challenger": second, "1": first}.items():
+    parents = mlflow.search_runs([connect(Workspace(copied.root))], "tags.ethai.kind = 'pipeline'").run_id
+    names = {
+        sweep.run_id[0]: second,
+        "v1": first,
+        "@challenger": second,
+        parents[1]: first,
+        parents[0]: second,
+    }
+    for name, expected in (names | {"1": first}).items():
         succeed(copied, "restore", name)
         assert outputs(copied) == expected
     assert copied.run() == (set(), set())
@@ -91,7 +100,8 @@ def test_corrections_come_back_and_the_newer_ones_are_kept(copied, tmp_path):
     fixes, spellings = copied.root / "fixes.tsv", tmp_path / "spellings.tsv"
     fixes.write_text(FIXES)
     spellings.write_text("ก\tข\n")
-    copied.set({"refinement.corrections": "fixes.tsv", "refinement.spellings": str(spellings)})
+    (copied.root / "linked.tsv").symlink_to(spellings)
+    copied.set({"refinement.corrections": "fixes.tsv", "refinement.spellings": "linked.tsv"})
     run_stage(copied, "review")
     first, reviewed = history(copied)
     succeed(copied, "restore", first["id"])
@@ -130,15 +140,24 @@ def test_bytes_that_are_gone_are_recomputed_and_compared(copied):
     assert copied.files("artifacts/refined_labels_iter2") == before
 
 
-def test_nothing_is_recomputed_from_other_audio(copied):
+@pytest.mark.parametrize(
+    ("also_gone", "cause"), [([], "the audio of 1 clips"), (["raw_corpora"], "corpora are not those")]
+)
+def test_nothing_is_recomputed_from_other_audio(copied, also_gone, cause):
     shutil.copytree(copied.root / "artifacts/demo_corpus", copied.root / "mine")
     copied.set({"data.test": {"test": "mine/test.jsonl"}})
     for stage in ("raw_corpora", "refinement_report"):
         run_stage(copied, stage)
-    forget(copied, "refinement_report")
+    forget(copied, "refinement_report", *also_gone)
     clip = copied.root / "mine/audio/test-00000.flac"
     soundfile.write(clip, np.flip(soundfile.read(clip)[0]), 16_000)
-    assert "the audio of 1 clips" in copied.ethai("restore", history(copied)[1]["id"]).stderr
+    assert cause in copied.ethai("restore", history(copied)[1]["id"]).stderr
+    assert not (copied.root / "artifacts/refinement_report").exists()
+
+
+def test_nothing_is_restored_under_a_live_run(finished):
+    with alive(Workspace(finished.root), "some-run"):
+        assert "A run is under way" in finished.ethai("restore", "v1").stderr
 
 
 def test_a_workspace_without_a_history_starts_one_from_its_last_run(copied):
@@ -173,7 +192,6 @@ def test_gc_shows_first_and_keeps_what_is_needed(copied):
     scratch = copied.root / ".ethai"
     needed = copied.files(".ethai/cache/filterbanks")
     spent = [
-        scratch / "resume/lora_model",
         scratch / "cache/transcripts/gone-0",
         scratch / "cache/corpora/unpacked/0",
     ]

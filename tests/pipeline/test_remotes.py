@@ -1,6 +1,7 @@
 """A DVC remote carries a workspace to a second one."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 from dvc.repo import Repo
 
+from tests.pipeline.conftest import Folder
 from tests.pipeline.stored import forget, history, outputs, run_stage, succeed
 
 S3_PACKAGES = Path(__file__).resolve().parents[2] / ".peers/s3"
@@ -47,6 +49,28 @@ def test_a_folder_carries_every_result(copied, second, tmp_path):
     assert 7 in [result["settings"]["seed"] for result in history(second)]
     assert "recomputed" not in succeed(second, "restore", other["id"])  # which fetches what it lacks
     assert second.files("artifacts/lora_model") == other_model
+
+
+def test_an_id_means_the_remotes_result_and_gc_keeps_what_pull_replaced(copied, tmp_path):
+    add_remote(copied, tmp_path / "remote")
+    copied.set({"speech_llm.draft_bonus": 1})
+    run_stage(copied, "lora_model")
+    other = Folder(shutil.copytree(copied.root, tmp_path / "other", symlinks=True))
+    for workspace in (other, copied):  # the same start, and then two sweeps with their own timings
+        run_stage(workspace, "theta_sweep_report")
+    ours, pushed = outputs(other), history(copied)[-1]["id"]
+    assert history(other)[-1]["id"] == pushed
+    expected = copied.files("artifacts/theta_sweep_report")
+    for bonus in (2, 3, 5):
+        copied.set({"speech_llm.draft_bonus": bonus})
+        run_stage(copied, "lora_model")
+    succeed(copied, "push")
+
+    undo = re.search(r"ethai restore (\w+)` brings back", succeed(other, "pull", pushed))[1]
+    assert other.files("artifacts/theta_sweep_report") == expected
+    succeed(other, "gc", "--yes")
+    succeed(other, "restore", undo, "--no-fetch", "--no-recompute")
+    assert other.files("artifacts/theta_sweep_report").items() <= ours.items()
 
 
 def test_a_file_that_was_damaged_on_the_remote_is_not_used(copied, tmp_path):

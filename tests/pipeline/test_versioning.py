@@ -104,7 +104,7 @@ def test_an_edited_output_is_set_aside(workspace, file, how, capsys):
     overwrite(workspace.artifact(f"model/{file}"), b"edited")
     assert run(workspace, 1) == how
     assert f"artifacts/model/{file} is damaged or was edited" in capsys.readouterr().err
-    assert [path.read_bytes() for path in workspace.scratch.glob(f"set-aside/**/{file}")] == [b"edited"]
+    assert [path.read_bytes() for path in workspace.history.glob(f"set-aside/**/{file}")] == [b"edited"]
 
 
 def test_a_lost_cache_is_filled_from_the_output(workspace):
@@ -194,3 +194,9 @@ def test_a_kill_at_any_step_is_mended_by_the_next_run(workspace, restoring, caps
         assert dvc_status(workspace) == {}
     assert step > 15
     assert not restoring or "damaged" not in capsys.readouterr().err
+
+
+def test_a_file_that_only_the_output_has_is_stored_before_it_is_replaced(workspace):
+    cached(workspace, b"seed 1").unlink()
+    (workspace.artifact("model") / ".DS_Store").write_text("stray")
+    assert run(workspace, 1) == "restored"
