@@ -10,7 +10,8 @@ from pathlib import Path
 import psutil
 from dagster import DagsterInstance
 
-from assets.liveness import close_dead_runs, lock_of, runs_under_way
+from assets.liveness import close_dead_runs, runs_under_way
+from assets.locking import lock_of
 from ml.errors import UserError
 from ml.serving.outbox import Outbox
 from ml.stages.workspace import Workspace

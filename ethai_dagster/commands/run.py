@@ -4,6 +4,8 @@ import click
 
 JOBS = ["full_pipeline", "refinement", "speech_llm", "theta_sweep", "compression_study", "promote"]
 _NEED_AN_LLM = ("speech_llm", "theta_sweep", "compression_study")
+# Dagster would echo the output through processes of its own, which print tracebacks on Ctrl-C.
+_UNCAPTURED = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 
 
 @click.command("run")
@@ -23,7 +25,7 @@ def command(job: str) -> None:
     if not prepare(workspace).llm and job in _NEED_AN_LLM:
         raise UserError(f"The job {job} needs an LLM, and params.yaml has none. Name one as llm.")
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-    with DagsterInstance.from_config(str(workspace.dagster_home)) as instance:
+    with DagsterInstance.local_temp(str(workspace.dagster_home), {"compute_logs": _UNCAPTURED}) as instance:
         try:
             workspace_definitions(workspace).resolve_job_def(job).execute_in_process(quiet, instance)
         except (DagsterExecutionInterruptedError, KeyboardInterrupt):

@@ -14,7 +14,7 @@ _ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 @dataclass(frozen=True)
 class Provenance:
     outputs: frozenset[str]
-    # The recipes, outputs and params.yaml of its whole pipeline run, which tell apart results that share `outputs`.
+    # The recipes, outputs and params.yaml of its pipeline run, which tell results apart.
     hints: frozenset[str]
 
 
