@@ -14,6 +14,7 @@ from ml.corpora.read import index_files
 from ml.corpora.settings import DataSettings
 from ml.files import written_whole
 from ml.stages.locating import locate, revision_note
+from ml.stages.running import check_device
 from ml.stages.settings import Pretrained, Settings
 from ml.stages.stage import Stage
 from ml.stages.table import stage_table
@@ -55,6 +56,8 @@ def pin_models(workspace: Workspace, names: Iterable[str]) -> None:
     settings = workspace.settings()
     for stage in filter(None, map(stage_table(settings).get, names)):
         for model in _pretrained(stage, settings):
+            if (note := revision_note(model, workspace.root)) and not note.exists():
+                check_device(settings)  # before anything is fetched
             locate(model, workspace.root)
 
 

@@ -50,10 +50,7 @@ def run_stage(
     stage: Stage, workspace: Workspace, settings: Settings, log_curve: Callable[[str, float, int], None]
 ) -> Figures:
     """The caller holds the workspace's lock, and calls `drop_partial_work` once the output is recorded."""
-    if settings.needs_gpu:
-        from ml.models.device import require_gpu  # imports PyTorch
-
-        require_gpu()
+    check_device(settings)
     module, _, name = stage.function.partition(":")
     function = getattr(importlib.import_module(f"ml.stages.{module}"), name)
     unfinished = workspace.scratch / "unfinished"
@@ -69,6 +66,13 @@ def run_stage(
     finally:
         shutil.rmtree(unfinished, ignore_errors=True)
     return figures
+
+
+def check_device(settings: Settings) -> None:
+    if settings.needs_gpu:
+        from ml.models.device import require_gpu  # imports PyTorch
+
+        require_gpu()
 
 
 def drop_partial_work(workspace: Workspace, name: str) -> None:

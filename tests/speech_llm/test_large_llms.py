@@ -107,7 +107,7 @@ def test_the_8b_model_trains_the_papers_parts(tunes):
     assert llm.num_parameters() == 8_030_261_248
     counts = []
 
-    def count(name, module, *rest):
+    def count(name, module, *rest, **options):
         counts.append(sum(weight.numel() for weight in module.parameters() if weight.requires_grad))
 
     counter = SimpleNamespace(seed=0, train=count)
