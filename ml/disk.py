@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from pathlib import Path
 from ml.errors import UserError
 
 _PHRASES = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full")
+_LAST_BYTES = 1 << 16
 
 
 class DiskFullError(UserError):
@@ -24,7 +26,9 @@ def full_disk_named(folder: Path) -> Iterator[None]:
         raise
     except Exception as error:
         with_causes = "".join(traceback.format_exception(error, limit=0))
-        if not any(phrase in with_causes for phrase in _PHRASES):
+        is_named = any(phrase in with_causes for phrase in _PHRASES)
+        # libsndfile, for one, says only "System error".
+        if not is_named and (isinstance(error, UserError) or shutil.disk_usage(folder).free > _LAST_BYTES):
             raise
         raise DiskFullError(
             f"A disk is full, while working in {folder.absolute()}. "

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,6 +11,8 @@ import pytest
 import torch
 
 from benchmarks.faults import after, computed_twice, live, results
+from ml.disk import full_disk_named
+from ml.errors import UserError
 from ml.stages.running import _partial_work
 from ml.stages.table import stage_table
 from ml.stages.workspace import Workspace
@@ -91,3 +94,12 @@ def test_a_full_disk_is_named_and_the_last_result_stays(copied, monkeypatch):
     assert (result.exit_code, copied.files()) == (1, before)
     assert "A disk is full" in result.stderr
     assert "zipformer resumes after step" in copied.ethai("run", "refinement").stderr
+
+
+def test_an_error_that_gives_no_cause_is_put_down_to_a_disk_with_no_room(tmp_path, monkeypatch):
+    with pytest.raises(RuntimeError), full_disk_named(tmp_path):
+        raise RuntimeError("System error.")
+    full = shutil.disk_usage(tmp_path)._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: full)
+    with pytest.raises(UserError, match="A disk is full"), full_disk_named(tmp_path):
+        raise RuntimeError("System error.")
