@@ -2,7 +2,6 @@
 
 import importlib
 import pkgutil
-from pathlib import Path
 from typing import Any
 
 import click
@@ -26,7 +25,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with full_disk_named(Path()):
+            with full_disk_named():
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on `ethai ... | head`

@@ -14,23 +14,19 @@ _PHRASES = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or d
 _LAST_BYTES = 1 << 16
 
 
-class DiskFullError(UserError):
-    pass
-
-
 @contextmanager
-def full_disk_named(folder: Path) -> Iterator[None]:
+def full_disk_named(written: Path | None = None) -> Iterator[None]:
+    """libsndfile, for one, says only "System error", so the room in a folder that is `written` counts too."""
     try:
         yield
-    except DiskFullError:
-        raise
     except Exception as error:
         with_causes = "".join(traceback.format_exception(error, limit=0))
-        is_named = any(phrase in with_causes for phrase in _PHRASES)
-        # libsndfile, for one, says only "System error".
-        if not is_named and (isinstance(error, UserError) or shutil.disk_usage(folder).free > _LAST_BYTES):
-            raise
-        raise DiskFullError(
-            f"A disk is full, while working in {folder.absolute()}. "
-            "Free some space, for instance with `ethai gc`, and run again. Finished work is kept."
-        ) from error
+        is_unexplained = not isinstance(error, UserError)
+        if any(phrase in with_causes for phrase in _PHRASES) or (
+            is_unexplained and written and shutil.disk_usage(written).free <= _LAST_BYTES
+        ):
+            raise UserError(
+                "A disk is full. Free some space, for instance with `ethai gc`, and run again. "
+                "Finished work is kept."
+            ) from error
+        raise
