@@ -3,11 +3,18 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
 # Keeps converted test models out of the user's cache.
 os.environ["HF_ASSETS_CACHE"] = (_ASSETS := tempfile.TemporaryDirectory()).name
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True)
+def examples_depend_on_no_other_test(monkeypatch):
+    """Hypothesis draws on the constants of whichever modules are loaded, even when it is seeded."""
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import atexit
 import getpass
 import shutil
 import tempfile
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -19,6 +20,9 @@ if TYPE_CHECKING:  # a rollback need not wait for PyTorch
     from ml.models.transcriber import Transcriber
 
 _MAX_DESCRIPTION_CHARS = 5000  # the width of MLflow's column
+_LOADING = (
+    threading.Lock()
+)  # MLflow swaps entries of `sys.modules`, and two loads at once leave its mock there
 
 
 @store_errors()
@@ -108,7 +112,8 @@ def fetch(uri: str) -> str:
 
 
 def load_pyfunc(folder: str, precision: "Precision" = "auto") -> Any:
-    return mlflow.pyfunc.load_model(folder, suppress_warnings=True, model_config={"precision": precision})
+    with _LOADING:
+        return mlflow.pyfunc.load_model(folder, suppress_warnings=True, model_config={"precision": precision})
 
 
 def model_in(pyfunc: Any) -> "Transcriber":

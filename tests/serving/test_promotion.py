@@ -1,5 +1,6 @@
 """The gate, forcing, rolling back, and promotions that race."""
 
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -177,6 +178,7 @@ def test_a_team_shares_one_server(site, server, clips, tmp_path, monkeypatch):
         with pytest.raises(UserError, match=f"changed meanwhile, to version {winner}"):
             racing["3" if winner == "2" else "2"].result()
         assert site.aliases()["champion"] == winner
+        assert "dbutils" not in sys.modules  # MLflow's mock, which breaks whatever scans the modules
 
         colleague = type(site)(store, {})
         assert colleague.ethai("transcribe", clips[0].path).stdout == f"{clips[0].text}\n"
