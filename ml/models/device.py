@@ -8,9 +8,18 @@ from ml.errors import UserError
 
 Precision = Literal["auto", "float32", "bfloat16", "int8"]
 
+_CPU_BATCH_SECONDS, _GPU_BATCH_SECONDS_PER_GIB = 30.0, 10.0
+
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def batch_seconds() -> float:
+    """How much audio a model hears at once. More would cost a CPU more in padding than it saves."""
+    if not torch.cuda.is_available():
+        return _CPU_BATCH_SECONDS
+    return _GPU_BATCH_SECONDS_PER_GIB * torch.cuda.get_device_properties().total_memory / 2**30
 
 
 def number_type(precision: Precision) -> torch.dtype:

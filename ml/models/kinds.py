@@ -59,8 +59,8 @@ def load_model(folder: Path, language: str = "th", precision: Precision = "auto"
     """`language` is for a Whisper that does not name its own."""
     description = _describe(folder)
     kind, language = description["kind"], description.get("language", language)
-    if precision == "int8" and kind not in ("whisper", "pretrained"):
-        raise UserError("Only Whisper runs in int8 here. For a Zipformer, see `ethai export onnx`.")
+    if precision == "int8" and kind in ("speech_llm", "ctc"):
+        raise UserError("Only a Zipformer and Whisper run in int8. Leave out --precision.")
     match kind:
         case "pretrained":
             return load_model(fetch_model(*hub.pinned(folder)), language, precision)
@@ -79,7 +79,8 @@ def load_model(folder: Path, language: str = "th", precision: Precision = "auto"
         case "whisper":
             from ml.whisper.recogniser import WhisperRecogniser
 
-            return VoiceGated(WhisperRecogniser.load(folder, language, precision))
+            fits_window = description.get("fits_window", False)
+            return VoiceGated(WhisperRecogniser.load(folder, language, precision, fits_window))
         case "ctc":
             from ml.models.transformers_ctc import CtcRecogniser
 

@@ -1,18 +1,22 @@
 """The one interface of everything that turns speech into text."""
 
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, TypeVar
 
 import numpy as np
 import torch
 
 from ml.audio.pauses import split_at_pauses
 from ml.audio.speech import Featured, Speech, Waveforms
+from ml.cores import across_cores
 from ml.errors import UserError
+from ml.models.device import batch_seconds, best_device
 from ml.training.batching import duration_batches
 from ml.training.memory import is_out_of_memory
 
 BATCH_SECONDS = 60.0
+
+Heard = TypeVar("Heard")
 
 _SILENT_LOG_ENERGY = -10.0  # a little above the rounding noise of 16-bit audio
 
@@ -25,13 +29,13 @@ class Transcriber(Protocol):
     def transcribe_batch(self, batch: Speech) -> list[str]: ...
 
 
-@torch.no_grad()
 def transcribe(model: Transcriber, speech: Speech, batch_size: int | None = None) -> list[str]:
     """Each clip's text, in order. A clip that is too long for the model is heard in pieces."""
     seconds = speech.seconds
     texts = np.full(len(seconds), "", dtype=object)
-    for rows, batch in audible_batches(speech, np.flatnonzero(seconds <= model.max_seconds), batch_size):
-        texts[rows] = [one_line(text) for text in _within_memory(model, batch)]
+    whole = np.flatnonzero(seconds <= model.max_seconds)
+    for row, text in hear_audible(model, model.transcribe_batch, speech.take(whole), batch_size).items():
+        texts[whole[row]] = one_line(text)
     for index in np.flatnonzero(seconds > model.max_seconds):
         pieces = split_at_pauses(speech.take(np.array([index])).samples()[0], model.max_seconds)
         texts[index] = " ".join(filter(None, transcribe(model, Waveforms(pieces), batch_size)))
@@ -44,36 +48,48 @@ def transcribe_chosen(model: Transcriber, batch: Speech, chosen: list[bool]) -> 
     return [next(heard) if wanted else "" for wanted in chosen]
 
 
-def audible_batches(
-    speech: Speech, rows: np.ndarray, batch_size: int | None, batch_seconds: float = BATCH_SECONDS
-) -> Iterator[tuple[np.ndarray, Speech]]:
-    """Batches of `rows`, each with its clips. Silence is left out: a model might invent words for it."""
-    for batch in _batches(speech.seconds[rows], batch_size, batch_seconds):
-        clips = Featured.of(speech.take(rows[batch]))
+@torch.no_grad()
+def hear_audible(
+    model: Transcriber, hear: Callable[[Speech], list[Heard]], speech: Speech, batch_size: int | None
+) -> dict[int, Heard]:
+    """What `hear` makes of each clip, by its row. Silence is left out: a model might invent words for it.
+
+    A model that sets `batch_per_core` keeps no state, and is fastest with a batch on each core of a CPU.
+    """
+
+    def hear_batch(rows: np.ndarray) -> dict[int, Heard]:
+        clips = Featured.of(speech.take(rows))
         audible = np.flatnonzero([bool((clip > _SILENT_LOG_ENERGY).any()) for clip in clips.features()])
-        if len(audible):
-            yield rows[batch][audible], clips.take(audible)
+        heard = _within_memory(hear, clips.take(audible)) if len(audible) else []
+        return dict(zip(rows[audible].tolist(), heard, strict=True))
+
+    spread = across_cores if getattr(model, "batch_per_core", False) and best_device().type == "cpu" else map
+    return {
+        row: one
+        for heard in spread(hear_batch, _batches(speech.seconds, batch_size))
+        for row, one in heard.items()
+    }
 
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _within_memory(model: Transcriber, batch: Speech) -> list[str]:
+def _within_memory(hear: Callable[[Speech], list[Heard]], batch: Speech) -> list[Heard]:
     """A batch that does not fit is heard in halves."""
     try:
-        return model.transcribe_batch(batch)
+        return hear(batch)
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
     if len(batch.seconds) == 1:
         raise UserError(f"The model runs out of memory on one clip alone: {batch.names()[0]}.")
     halves = np.array_split(np.arange(len(batch.seconds)), 2)
-    return [text for half in halves for text in _within_memory(model, batch.take(half))]
+    return [one for half in halves for one in _within_memory(hear, batch.take(half))]
 
 
-def _batches(seconds: np.ndarray, batch_size: int | None, batch_seconds: float) -> list[np.ndarray]:
+def _batches(seconds: np.ndarray, batch_size: int | None) -> list[np.ndarray]:
     if batch_size is None:
-        return duration_batches(seconds, batch_seconds)
+        return duration_batches(seconds, batch_seconds())
     order = np.argsort(-seconds, kind="stable")
     return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]

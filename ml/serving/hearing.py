@@ -2,14 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-
-import numpy as np
-import torch
+from functools import partial
 
 from ml.audio.decode import SAMPLE_RATE
 from ml.audio.speech import Speech, Waveforms
-from ml.models.device import best_device
-from ml.models.transcriber import BATCH_SECONDS, Transcriber, audible_batches, one_line
+from ml.models.transcriber import Transcriber, hear_audible, one_line
 from ml.serving.transcript import Segment, Transcript
 from ml.serving.utterances import Utterance
 
@@ -18,18 +15,12 @@ from ml.serving.utterances import Utterance
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
 
-_CPU_BATCH_SECONDS = 30.0  # a larger batch costs a CPU more memory and padding than it saves
 
-
-@torch.no_grad()
 def hear(model: Transcriber, utterances: Sequence[Utterance], batch_size: int | None = None) -> list[Segment]:
     """A segment for each utterance, which may have no text."""
     speech = Waveforms([utterance.samples for utterance in utterances])
-    written = [("", False)] * len(utterances)
-    seconds = _CPU_BATCH_SECONDS if best_device().type == "cpu" else BATCH_SECONDS
-    for rows, batch in audible_batches(speech, np.arange(len(utterances)), batch_size, seconds):
-        for row, one in zip(rows, _write(model, batch), strict=True):
-            written[row] = one
+    heard = hear_audible(model, partial(_write, model), speech, batch_size)
+    written = (heard.get(row, ("", False)) for row in range(len(utterances)))
     return [
         Segment(_seconds(utterance.start), _seconds(utterance.end), one_line(text), fell_back)
         for utterance, (text, fell_back) in zip(utterances, written, strict=True)

@@ -46,7 +46,7 @@ class _Recording:
 @dataclass(frozen=True)
 class Recogniser:
     model: Transcriber
-    # In clips. By default a batch is a minute of audio, or half that on a CPU.
+    # In clips. By default a batch is 30 s of audio on a CPU, and is sized to a GPU's memory.
     batch_size: int | None = None
 
     def __post_init__(self) -> None:

@@ -11,7 +11,6 @@ from typing import Any
 
 import torch
 from jinja2 import TemplateError
-from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 from torch.nn import functional
 from transformers import (
@@ -29,6 +28,7 @@ from ml.files import read_json
 from ml.models.device import Precision, autocast, best_device, number_type
 from ml.models.hub import fetch, pinned
 from ml.models.padding import Padded
+from ml.speech_llm.lora import quick_lora
 from ml.speech_llm.packing import OPENING, Rows, pack
 from ml.speech_llm.prompt import Prompt
 from ml.speech_llm.settings import LlmMemory, Wording
@@ -100,7 +100,7 @@ class Backbone:
         if self.llm.device.type == "cpu":  # where fused attention is slow to run backwards
             self.llm.set_attn_implementation("eager")
         try:
-            with disable_input_dtype_casting(self.llm):  # to LoRA's float32, which autocast would undo
+            with quick_lora(self.llm):
                 yield
         finally:
             self.llm.set_attn_implementation(usual)

@@ -152,7 +152,8 @@ class SpeechLlm:
             return frames if slots is None else pool(frames, slots)
 
         frames = self.downsampler(encoded.frames) if self.downsampler else shortened(encoded.frames)
-        embeddings = self.projector(self.adapter(frames))
+        with self.zipformer.autocast():  # the adapter is as wide as the encoder
+            embeddings = self.projector(self.adapter(frames)).float()
         if self.hints is not None:
             embeddings = embeddings + shortened(encoded.beliefs()).values @ self.hints
         return Padded(embeddings, frames.lengths)

@@ -1,7 +1,7 @@
 """ScaledAdam, the optimiser of the Zipformer paper (arXiv 2310.11230, section 3.5)."""
 
 import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -11,6 +11,7 @@ _MOMENTUM, _VARIANCE_DECAY, _EPSILON = 0.9, 0.98, 1e-8
 _SCALE_RATE = 0.1
 _MIN_RMS, _MAX_RMS = 1e-5, 3.0
 _CLIP_AT_MEDIANS, _CLIP_MIN_STEPS, _CLIP_MAX_STEPS = 2.0, 10, 100
+_CPU_PART_VALUES, _GPU_PART_VALUES = 1 << 18, 1 << 26
 
 
 class ScaledAdam(torch.optim.Optimizer):
@@ -50,14 +51,40 @@ class ScaledAdam(torch.optim.Optimizer):
         fixed = (counts == 1) | (rms < _MIN_RMS) | ((rms > _MAX_RMS) & (growth > 0))
         rate = group["lr"] * debias * (1 - _MOMENTUM)
 
-        torch._foreach_mul_(variances, _VARIANCE_DECAY)
-        torch._foreach_addcmul_(variances, gradients, gradients, 1 - _VARIANCE_DECAY)
-        spreads = torch._foreach_sqrt(variances)
-        torch._foreach_add_(spreads, _EPSILON)
-        torch._foreach_mul_(updates, _MOMENTUM)
-        torch._foreach_addcdiv_(updates, gradients, spreads, (-rate * stride).tolist())
-        torch._foreach_add_(updates, torch._foreach_mul(weights, (rate * growth * ~fixed).tolist()))
-        torch._foreach_add_(weights, updates)
+        paces, swellings = (-rate * stride).tolist(), (rate * growth * ~fixed).tolist()
+        for part in _parts(weights):
+            _update(
+                weights[part], gradients[part], variances[part], updates[part], paces[part], swellings[part]
+            )
+
+
+def _parts(weights: list[Tensor]) -> Iterator[slice]:
+    """Runs of tensors that stay in a CPU's cache through the passes of an update."""
+    limit = _CPU_PART_VALUES if weights[0].is_cpu else _GPU_PART_VALUES
+    start = values = 0
+    for end, weight in enumerate(weights, 1):
+        values += weight.numel()
+        if values >= limit or end == len(weights):
+            yield slice(start, end)
+            start, values = end, 0
+
+
+def _update(
+    weights: list[Tensor],
+    gradients: list[Tensor],
+    variances: list[Tensor],
+    updates: list[Tensor],
+    paces: list[float],
+    swellings: list[float],
+) -> None:
+    torch._foreach_mul_(variances, _VARIANCE_DECAY)
+    torch._foreach_addcmul_(variances, gradients, gradients, 1 - _VARIANCE_DECAY)
+    spreads = torch._foreach_sqrt(variances)
+    torch._foreach_add_(spreads, _EPSILON)
+    torch._foreach_mul_(updates, _MOMENTUM)
+    torch._foreach_addcdiv_(updates, gradients, spreads, paces)
+    torch._foreach_add_(updates, torch._foreach_mul(weights, swellings))
+    torch._foreach_add_(weights, updates)
 
 
 def _clip(gradients: list[Tensor], stride: Tensor, recent_norms: list[float]) -> None:

@@ -1,15 +1,19 @@
 """Two ways to decode a Whisper greedily. Both take the prompt from us, whatever the checkpoint forces."""
 
-import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import torch
-from huggingface_hub import cached_assets_path
 from torch import Tensor
 
 from ml.files import digest
+from ml.models.converted import converted
+from ml.whisper.window import encode
+
+_ENCODED_AT_ONCE_FRAMES = 3000  # the attention of more would not fit a CPU's cache
 
 
 class Engine(Protocol):
@@ -24,7 +28,7 @@ class TorchEngine:
 
     def decode(self, mels: Tensor, prompt: list[int], limit: int) -> list[list[int]]:
         model, config = self.model, self.model.generation_config
-        heard = model.get_encoder()(mels.to(model.device, model.dtype))
+        heard = encode(model, mels)
         tokens, cache = torch.tensor([prompt] * len(mels), device=model.device), None
         ended = torch.zeros(len(mels), dtype=torch.bool, device=model.device)
         steps: list[Tensor] = []
@@ -48,35 +52,26 @@ class Int8Engine:
         import ctranslate2
 
         self.suppressed = [-1, *marks]  # -1 stands for the checkpoint's own list
-        self.model = ctranslate2.models.Whisper(
-            str(_converted(folder)), compute_type="int8", intra_threads=torch.get_num_threads()
-        )
+
+        def write(out: Path) -> None:
+            ctranslate2.converters.TransformersConverter(str(folder)).convert(
+                str(out), None, "int8", force=True
+            )
+
+        load = partial(ctranslate2.models.Whisper, compute_type="int8", intra_threads=torch.get_num_threads())
+        self.model = converted("ctranslate2", ctranslate2.__version__, digest([folder]), write, load)
 
     def decode(self, mels: Tensor, prompt: list[int], limit: int) -> list[list[int]]:
         import ctranslate2
 
+        view = ctranslate2.StorageView.from_array
+        parts = mels.contiguous().split(_ENCODED_AT_ONCE_FRAMES // mels.shape[2])
+        heard = np.concatenate([np.array(self.model.encode(view(part.numpy()))) for part in parts])
         results = self.model.generate(
-            ctranslate2.StorageView.from_array(mels.contiguous().numpy()),
+            view(heard),
             [prompt] * len(mels),
             beam_size=1,
             max_length=2 * limit,  # it writes at most half of this
             suppress_tokens=self.suppressed,
         )
         return [result.sequences_ids[0] for result in results]
-
-
-def _converted(folder: Path) -> Path:
-    """The checkpoint in CTranslate2's format, which is kept in huggingface_hub's cache of assets."""
-    import ctranslate2
-    from ctranslate2.converters import TransformersConverter
-
-    cache = cached_assets_path("ethai-asr", "ctranslate2", ctranslate2.__version__)
-    converted = cache / digest([folder])
-    if not converted.exists():
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            partial = Path(
-                TransformersConverter(str(folder)).convert(f"{scratch}/model", quantization="int8")
-            )
-            if not converted.exists():  # another process may have been quicker
-                partial.rename(converted)
-    return converted

@@ -1,11 +1,11 @@
 """Any Whisper checkpoint, with its language and task forced."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 from transformers import (
     AutoTokenizer,
     WhisperConfig,
@@ -14,13 +14,13 @@ from transformers import (
 )
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
-from ml.audio.fbank import RATE_HZ
 from ml.audio.pauses import split_at_pauses
 from ml.audio.speech import Speech, Waveforms
 from ml.errors import UserError
 from ml.models.device import Precision, best_device, number_type
 from ml.text.loops import without_loop
 from ml.whisper.engines import Engine, Int8Engine, TorchEngine
+from ml.whisper.window import log_mels, windows
 
 _MULTILINGUAL_VOCABULARY = 51_865
 _MAX_TOKENS_PER_SECOND, _SPARE_TOKENS = 25, 10  # Thai costs Whisper about a token a letter
@@ -48,20 +48,17 @@ class WhisperText:
         return cls(tokeniser, prompt, config.max_target_positions - len(prompt))
 
 
-def log_mels(extractor: WhisperFeatureExtractor, batch: Speech) -> Tensor:
-    """(batch, bins, the window's frames). The extractor cuts what is longer, so callers must not let it."""
-    mels: Tensor = extractor(batch.samples(), sampling_rate=RATE_HZ, return_tensors="pt").input_features
-    return mels
-
-
 @dataclass(frozen=True)
 class WhisperRecogniser:
     engine: Engine
     extractor: WhisperFeatureExtractor
     text: WhisperText
+    fits_window: bool = False
 
     @classmethod
-    def load(cls, folder: Path, language: str, precision: Precision = "auto") -> "WhisperRecogniser":
+    def load(
+        cls, folder: Path, language: str, precision: Precision = "auto", fits_window: bool = False
+    ) -> "WhisperRecogniser":
         text = WhisperText.load(folder, language)
         end = text.tokeniser.eos_token_id
         engine: Engine
@@ -70,25 +67,26 @@ class WhisperRecogniser:
         else:
             model: Any = WhisperForConditionalGeneration.from_pretrained(folder, dtype=number_type(precision))
             engine = TorchEngine(model.to(best_device()), end)
-        return cls(engine, WhisperFeatureExtractor.from_pretrained(folder), text)
+        return cls(engine, WhisperFeatureExtractor.from_pretrained(folder), text, fits_window)
 
     @property
     def max_seconds(self) -> float:
         return float(self.extractor.chunk_length)
 
     def transcribe_batch(self, batch: Speech) -> list[str]:
-        rows, size = np.arange(len(batch.seconds)), int(_BATCH_WINDOW_SECONDS // self.max_seconds)
-        return [
-            text
-            for start in rows[::size]
-            for text in self._transcribe(batch.take(rows[start : start + size]))
-        ]
+        texts = np.empty(len(batch.seconds), dtype=object)
+        window_of = windows(batch.seconds, self.extractor.chunk_length, self.fits_window)
+        for window in np.unique(window_of).tolist():
+            rows, size = np.flatnonzero(window_of == window), _BATCH_WINDOW_SECONDS // window
+            for part in np.array_split(rows, math.ceil(len(rows) / size)):
+                texts[part] = self._transcribe(batch.take(part), window)
+        return list(texts)
 
-    def _transcribe(self, batch: Speech) -> list[str]:
-        limits = np.minimum(batch.seconds * _MAX_TOKENS_PER_SECOND + _SPARE_TOKENS, self.text.room).astype(
-            int
+    def _transcribe(self, batch: Speech, window: int) -> list[str]:
+        limits = (batch.seconds * _MAX_TOKENS_PER_SECOND + _SPARE_TOKENS).astype(int).clip(max=self.text.room)
+        rows = self.engine.decode(
+            log_mels(self.extractor, batch, window), self.text.prompt, int(limits.max())
         )
-        rows = self.engine.decode(log_mels(self.extractor, batch), self.text.prompt, int(limits.max()))
         texts = []
         for index, (tokens, limit) in enumerate(zip(rows, limits, strict=True)):
             written = self.text.tokeniser.decode(tokens[:limit])

@@ -16,54 +16,56 @@ from ml.models.device import autocast, best_device, number_type
 from ml.models.folder import write_description
 from ml.training.loop import Trainer
 from ml.training.settings import TrainingSettings
-from ml.whisper.recogniser import WhisperText, log_mels
+from ml.whisper.recogniser import WhisperText
+from ml.whisper.window import POSITIONS_PER_SECOND, encode, log_mels, windows
 
-_POSITIONS_PER_SECOND = 50
+_WHOLE_WINDOW_SECONDS = 30
 _IGNORED = -100
 
 
 def tune_whisper(
     folder: Path,
     language: str,
-    longest_seconds: float,
+    longest_seconds: float | None,
     out: Path,
     examples: Examples,
     settings: TrainingSettings,
     trainer: Trainer,
 ) -> None:
-    """Whisper pads every clip to 30 s. Tuning lets it take a far cheaper window, of `longest_seconds`."""
+    """It learns to hear clips of up to `longest_seconds` in windows that fit them. None keeps its window."""
     text = WhisperText.load(folder, language)
     model: Any = WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
     model.config.apply_spec_augment = False  # its masks would come from a generator that nothing seeds
-    window = _shorten_window(model, longest_seconds)
-    extractor = WhisperFeatureExtractor(model.config.num_mel_bins, chunk_length=window)
+    fits = longest_seconds is not None
+    longest = _keep_positions(model, longest_seconds or _WHOLE_WINDOW_SECONDS)
+    extractor = WhisperFeatureExtractor(model.config.num_mel_bins, chunk_length=longest)
     model.to(best_device())
-    examples = examples.take(np.flatnonzero(examples.speech.seconds <= window))
+    examples = examples.take(np.flatnonzero(examples.speech.seconds <= longest))
+    seconds = windows(examples.speech.seconds, longest, fits)  # a clip costs its whole window
 
     def loss_of(indices: np.ndarray) -> Tensor:
         batch = examples.take(indices)
-        mels = log_mels(extractor, batch.speech)
+        mels = log_mels(extractor, batch.speech, int(seconds[indices].max()))
         if settings.augment:
             mels = torch.stack([mask_spans(clip.T, settings.augment).T for clip in mels])
         labels = pad_sequence([_label(text, line) for line in batch.texts], True, _IGNORED)
         with autocast(number_type("auto")):
-            loss: Tensor = model(mels.to(model.device), labels=labels.to(model.device), use_cache=False).loss
+            heard = encode(model, mels)
+            loss: Tensor = model(encoder_outputs=heard, labels=labels.to(model.device), use_cache=False).loss
         return loss
 
-    # Every clip costs a whole window, however short it is.
-    seconds = np.full(len(examples.texts), float(window))
     trainer.train("whisper", model, loss_of, seconds, settings, names_of=examples.names)
-    write_description(out, "whisper", language=language)
+    write_description(out, "whisper", language=language, fits_window=fits)
     for part in (model, text.tokeniser, extractor):
         part.save_pretrained(out)
 
 
-def _shorten_window(model: Any, seconds: float) -> int:
+def _keep_positions(model: Any, seconds: float) -> int:
     encoder = model.get_encoder()
-    positions = min(math.ceil(seconds) * _POSITIONS_PER_SECOND, encoder.max_source_positions)
+    positions = min(math.ceil(seconds) * POSITIONS_PER_SECOND, encoder.max_source_positions)
     encoder.embed_positions = nn.Embedding.from_pretrained(encoder.embed_positions.weight[:positions].clone())
     model.config.max_source_positions = encoder.max_source_positions = positions
-    return int(positions // _POSITIONS_PER_SECOND)
+    return int(positions // POSITIONS_PER_SECOND)
 
 
 def _label(text: WhisperText, line: str) -> Tensor:

@@ -10,8 +10,8 @@ from ml.zipformer.shape import ZipformerShape
 
 
 def relative_positions(time: int, width: int, device: torch.device) -> Tensor:
-    """(2·time - 1, width): an encoding of each offset that tells near ones apart better than far ones."""
-    offsets = torch.arange(1 - time, time, device=device, dtype=torch.float32)[:, None]
+    """(2·time, width): an encoding of each offset that tells near ones apart better than far ones."""
+    offsets = torch.arange(1 - time, time + 1, device=device, dtype=torch.float32)[:, None]
     knee = math.sqrt(width)
     compressed = knee * offsets.sign() * (offsets.abs() / knee).log1p()
     angles = (compressed * (2 * math.pi / width)).atan() * torch.arange(1, width // 2 + 1, device=device)
@@ -22,6 +22,13 @@ def relative_positions(time: int, width: int, device: torch.device) -> Tensor:
 def _by_head(x: Tensor, heads: int) -> Tensor:
     """(…, width) → (…, heads, width / heads). With `unflatten`, an ONNX export would fix every size."""
     return x.view(*x.shape[:-1], heads, -1)
+
+
+def _by_pair(by_offset: Tensor) -> Tensor:
+    """(…, time, 2·time) → (…, time, time). Read as rows one shorter, each is shifted by one, with no copy."""
+    batch, heads, time, offsets = by_offset.shape
+    shifted = by_offset.flatten(2)[:, :, time - 1 : -1].view(batch, heads, time, offsets - 1)
+    return shifted[..., :time]
 
 
 class AttentionWeights(nn.Module):
@@ -35,14 +42,11 @@ class AttentionWeights(nn.Module):
 
     def forward(self, x: Tensor, positions: Tensor, real: Tensor) -> Tensor:
         """(batch, time, width) → (batch, heads, time, time), with no weight on padding."""
-        time = x.shape[1]
         query, key, position_query = (
             _by_head(part, self.heads).transpose(1, 2) for part in self.in_proj(x).split(self.sizes, dim=-1)
         )
         position_key = _by_head(self.linear_pos(positions), self.heads).permute(1, 2, 0)
-        steps = torch.arange(time, device=x.device)
-        offset_of_pair = (steps - steps[:, None] + time - 1).expand(*query.shape[:2], -1, -1)
-        scores = query @ key.transpose(2, 3) + (position_query @ position_key).gather(3, offset_of_pair)
+        scores = query @ key.transpose(2, 3) + _by_pair(position_query @ position_key)
         return scores.masked_fill_(~real[:, None, None, :], -math.inf).softmax(-1)
 
 

@@ -11,17 +11,36 @@ from ml.zipformer.shape import ZipformerShape
 
 _CONTEXT_FRAMES = 7
 MIN_FRAMES = _CONTEXT_FRAMES + 2
+_BANDS = ((MEL_BINS - 1) // 2 - 1) // 2
+
+
+class Pointwise(nn.Conv2d):
+    """A 1×1 convolution, run as the linear layer that it is: on (…, channels)."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.linear(x, self.weight.reshape(self.out_channels, -1), self.bias)
 
 
 class ConvNeXt(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.depthwise_conv = nn.Conv2d(channels, channels, 7, padding=3, groups=channels)
-        self.pointwise_conv1 = nn.Conv2d(channels, 3 * channels, 1)
-        self.pointwise_conv2 = scaled(nn.Conv2d(3 * channels, channels, 1), 0.01)
+        self.pointwise_conv1 = Pointwise(channels, 3 * channels, 1)
+        self.pointwise_conv2 = scaled(Pointwise(3 * channels, channels, 1), 0.01)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.pointwise_conv2(swoosh_l(self.pointwise_conv1(self.depthwise_conv(x))))
+        """(batch, channels, time, bands) → (batch, time, bands, channels), which is how both lie."""
+        mixed = self.depthwise_conv(x).permute(0, 2, 3, 1)
+        return x.permute(0, 2, 3, 1) + self.pointwise_conv2(swoosh_l(self.pointwise_conv1(mixed)))
+
+
+class BandsToFrames(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        """(batch, time, bands, channels) → (batch, time, width). The weight is cheaper to reorder than x."""
+        weight = (
+            self.weight.reshape(self.out_features, -1, _BANDS).transpose(1, 2).reshape(self.out_features, -1)
+        )
+        return functional.linear(x.flatten(2), weight, self.bias)
 
 
 class FrontEnd(nn.Module):
@@ -38,8 +57,7 @@ class FrontEnd(nn.Module):
             }
         )
         self.convnext = ConvNeXt(third)
-        bands = ((MEL_BINS - 1) // 2 - 1) // 2
-        self.out = nn.Linear(third * bands, shape.width[0])
+        self.out = BandsToFrames(third * _BANDS, shape.width[0])
         self.out_norm = BiasNorm(shape.width[0])
         self.dropout = nn.Dropout(dropout)
 
@@ -56,4 +74,4 @@ class FrontEnd(nn.Module):
         # ConvNeXt looks past a clip's end, where a clip on its own would see zeros.
         real = torch.arange(x.shape[2], device=x.device) < lengths[:, None]
         x = self.convnext(x * real[:, None, :, None])
-        return Padded(self.dropout(self.out_norm(self.out(x.transpose(1, 2).flatten(2)))), lengths)
+        return Padded(self.dropout(self.out_norm(self.out(x))), lengths)

@@ -1,6 +1,6 @@
 """The Zipformer's small parts. Parameters keep icefall's names, so that its weights load."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -10,15 +10,46 @@ from ml.models.padding import Padded
 
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
+_LEAK = 0.08
+
+
+class _Swoosh(torch.autograd.Function):
+    """softplus(x - knee) - 0.08·x - drop. By hand, it makes fewer tensors and fewer passes over them."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, knee: float, drop: float) -> Tensor:
+        shifted = x - knee
+        context.save_for_backward(shifted)
+        return functional.softplus(shifted).sub_(shifted, alpha=_LEAK).sub_(drop + _LEAK * knee)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        (shifted,) = context.saved_tensors
+        return shifted.sigmoid().sub_(_LEAK).mul_(gradient), None, None
+
+    @staticmethod
+    def symbolic(graph: Any, x: Any, knee: float, drop: float) -> Any:
+        """ONNX Runtime's Softplus would take half of all the time, and relu(x) - log σ(|x|) is the same."""
+
+        def number(value: float) -> Any:
+            return graph.op("Constant", value_t=torch.tensor(value))
+
+        shifted = graph.op("Add", x, number(-knee))
+        lines = graph.op(
+            "Mul", graph.op("LeakyRelu", shifted, alpha_f=-_LEAK / (1 - _LEAK)), number(1 - _LEAK)
+        )
+        dent = graph.op("Log", graph.op("Sigmoid", graph.op("Abs", shifted)))
+        return graph.op("Add", graph.op("Sub", lines, dent), number(-drop - _LEAK * knee))
+
 
 def swoosh_l(x: Tensor) -> Tensor:
     """The activation of modules that should be off until they are needed."""
-    return torch.sub(functional.softplus(x - 4.0), x, alpha=0.08) - 0.035
+    return _Swoosh.apply(x, 4.0, 0.035)
 
 
 def swoosh_r(x: Tensor) -> Tensor:
     """The activation that passes through the origin."""
-    return torch.sub(functional.softplus(x - 1.0), x, alpha=0.08) - 0.313261687
+    return _Swoosh.apply(x, 1.0, 0.313261687)
 
 
 @torch.no_grad()

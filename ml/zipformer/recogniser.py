@@ -3,10 +3,12 @@
 import dataclasses
 import functools
 import math
+import threading
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -27,6 +29,7 @@ from ml.training.settings import TrainingSettings
 from ml.zipformer.ctc import BLANK, ctc_log_likelihoods
 from ml.zipformer.heads import CTC_ONLY, Heads
 from ml.zipformer.hypothesis import Hypothesis, Token
+from ml.zipformer.int8 import Int8Encoder
 from ml.zipformer.losses import training_loss, transducer_log_likelihoods
 from ml.zipformer.model import FRAME_SECONDS, Zipformer
 from ml.zipformer.regularisers import Dice, regularised
@@ -34,6 +37,8 @@ from ml.zipformer.search import Alignment, align
 from ml.zipformer.shape import ZipformerShape
 
 _TRAINING_LENGTH_STEP = 32
+_WIDE = 256  # icefall's smallest recipe
+_CONVERTING = threading.Lock()
 _SCORED_AT_ONCE = 8  # each text takes a joiner's logits for every frame
 
 
@@ -47,8 +52,11 @@ class ZipformerRecogniser:
     batches_trained: int = 0
     # How many hypotheses `transcribe_batch` keeps. 1 is greedy search.
     beam: int = 1
-    # Of its products on a GPU. On a CPU they are always float32.
+    # Of its products. Training takes `int8` as `auto`.
     precision: Precision = "auto"
+    _int8: Int8Encoder | None = field(default=None, init=False, repr=False, compare=False)
+
+    batch_per_core: ClassVar[bool] = True
 
     @classmethod
     def untrained(
@@ -95,10 +103,12 @@ class ZipformerRecogniser:
     def encode(self, batch: Speech, augmented: Augment = False) -> Padded:
         """(batch, time, width) float32 encoder frames at 25 Hz."""
         features = augment(batch.features(), augmented)
+        if self._listens_in_int8 and not torch.is_grad_enabled():
+            return self._int8_encoder(features)
         values, lengths = Padded.of(features).to(best_device())
         if augmented:  # oneDNN compiles its convolutions anew for each length that it meets
             values = functional.pad(values, (0, 0, 0, -values.shape[1] % _TRAINING_LENGTH_STEP))
-        with self._autocast():
+        with self.autocast():
             frames = self.model.encode(Padded(values, lengths))
         return Padded(frames.values.float(), frames.lengths)
 
@@ -143,7 +153,7 @@ class ZipformerRecogniser:
             batch = examples.take(indices)
             targets = [self.pieces.encode(text) for text in batch.texts]
             frames = self.encode(batch.speech, settings.augment)
-            with self._autocast():
+            with self.autocast():
                 loss = training_loss(self.model, frames, targets, self.batches_trained)
             self.batches_trained += 1
             return loss / max(1, sum(map(len, targets)))
@@ -153,10 +163,27 @@ class ZipformerRecogniser:
         optimiser = functools.partial(ScaledAdam, clipping=guarded)
         with regularised(self.model, dice) if guarded else nullcontext():
             trainer.train("zipformer", self.model, loss_of, seconds, settings, optimiser, examples.names)
-        self.max_seconds = max(self.max_seconds, math.ceil(seconds.max()))
+        self.max_seconds, self._int8 = max(self.max_seconds, math.ceil(seconds.max())), None
 
-    def _autocast(self) -> torch.autocast:
-        return autocast(number_type(self.precision) if best_device().type == "cuda" else torch.float32)
+    def autocast(self) -> torch.autocast:
+        if self.precision in ("auto", "int8"):
+            return autocast(number_type("auto") if self.gains_from_fewer_bits else torch.float32)
+        return autocast(number_type(self.precision))
+
+    @property
+    def gains_from_fewer_bits(self) -> bool:
+        """A narrow model spends little of a CPU's time on products, and conversions would slow it."""
+        return best_device().type == "cuda" or self.model.shape.output_width >= _WIDE
+
+    @property
+    def _listens_in_int8(self) -> bool:
+        wanted = self.precision == "int8" or (self.precision == "auto" and self.gains_from_fewer_bits)
+        return wanted and best_device().type == "cpu"
+
+    def _int8_encoder(self, features: Sequence[Tensor]) -> Padded:
+        with _CONVERTING:
+            self._int8 = self._int8 or Int8Encoder(self.model)
+        return self._int8(features)
 
     def _hypotheses(self, alignment: Alignment) -> list[Hypothesis]:
         hypotheses = []

@@ -111,7 +111,7 @@ def regularised(model: nn.Module, rng: random.Random) -> Iterator[None]:
 
 
 def _watch(site: _Site, rng: random.Random, module: nn.Module, inputs: object, output: Tensor) -> None:
-    channel_axis = 1 if output.ndim == 4 or isinstance(module, nn.Conv1d) else -1
+    channel_axis = 1 if type(module) is nn.Conv2d else -1
     for rule in site.rules:
         if output.requires_grad and rng.random() < rule.chance:
             output.register_hook(functools.partial(_bend, site, rule, output.detach(), channel_axis))

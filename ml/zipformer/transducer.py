@@ -11,6 +11,8 @@ from ml.zipformer.parts import scaled
 NO_PIECE = -1
 """Fills the decoder's context before the start of a text."""
 
+_GROUP_WIDTH = 4
+
 
 class Decoder(nn.Module):
     """Sums up the latest few pieces. It has no other state."""
@@ -20,7 +22,7 @@ class Decoder(nn.Module):
         width, self.context_size = heads.decoder_width, heads.context_size
         self.embedding = nn.Embedding(vocabulary_size, width)
         if self.context_size > 1:
-            self.conv = nn.Conv1d(width, width, self.context_size, groups=width // 4, bias=False)
+            self.conv = nn.Conv1d(width, width, self.context_size, groups=width // _GROUP_WIDTH, bias=False)
 
     def start(self, batch: int) -> Tensor:
         """(batch, context_size): the context of an empty text."""
@@ -32,7 +34,12 @@ class Decoder(nn.Module):
         embedded = self.embedding(pieces.clamp(min=0)) * (pieces != NO_PIECE)[:, :, None]
         if self.context_size == 1:
             return embedded
-        return functional.relu(self.conv(embedded.transpose(1, 2))).transpose(1, 2)
+        if pieces.shape[1] > self.context_size:
+            return functional.relu(self.conv(embedded.transpose(1, 2))).transpose(1, 2)
+        # A search asks for one state at a time, and a convolution's set-up would cost more than its work.
+        groups = embedded.transpose(1, 2).reshape(-1, self.conv.groups, 1, _GROUP_WIDTH * self.context_size)
+        products = groups * self.conv.weight.view(self.conv.groups, _GROUP_WIDTH, -1)
+        return functional.relu(products.sum(-1)).view(-1, 1, self.conv.out_channels)
 
 
 class Joiner(nn.Module):

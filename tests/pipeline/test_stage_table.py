@@ -17,6 +17,7 @@ DEMO = read_settings(PROFILES / "demo.yaml")
 
 # They move bytes or hold settings, and shape no result.
 PLUMBING = {
+    "cores",
     "corpora.settings",
     "errors",
     "partial_work",

@@ -16,8 +16,9 @@ from ml.models.hub import fetch
 from ml.models.kinds import load_model
 from ml.models.transcriber import transcribe
 from ml.training.settings import TrainingSettings
-from ml.whisper.recogniser import WhisperRecogniser, log_mels
+from ml.whisper.recogniser import WhisperRecogniser
 from ml.whisper.tuning import tune_whisper
+from ml.whisper.window import log_mels
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +60,7 @@ def test_decoding_is_transformers_own_even_if_the_checkpoint_forces_another_task
 ):
     plain = WhisperRecogniser.load(whisper_tiny, "th", "float32")
     (expected,) = plain.engine.model.generate(
-        log_mels(plain.extractor, thai_clip), language="th", task="transcribe"
+        log_mels(plain.extractor, thai_clip, 30), language="th", task="transcribe"
     )
     shutil.copytree(whisper_tiny, tmp_path, dirs_exist_ok=True)
     old = json.loads((tmp_path / "generation_config.json").read_text())
@@ -83,7 +84,7 @@ def test_int8_can_fill_the_decoder(whisper_tiny, thai_clip):
     whisper = WhisperRecogniser.load(whisper_tiny, "th", "int8")
     whisper.engine.suppressed.append(whisper.text.tokeniser.eos_token_id)
     (tokens,) = whisper.engine.decode(
-        log_mels(whisper.extractor, thai_clip), whisper.text.prompt, whisper.text.room
+        log_mels(whisper.extractor, thai_clip, 30), whisper.text.prompt, whisper.text.room
     )
     assert len(tokens) == whisper.text.room
 

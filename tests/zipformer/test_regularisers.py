@@ -99,7 +99,7 @@ def test_bfloat16_products_leave_float32_frames_and_finite_weights(tiny_shape, t
         tunes.take(np.arange(3)),
     )
     exact = zipformer.encode(few.speech).values
-    monkeypatch.setattr(ZipformerRecogniser, "_autocast", lambda self: torch.autocast("cpu", torch.bfloat16))
+    monkeypatch.setattr(ZipformerRecogniser, "autocast", lambda self: torch.autocast("cpu", torch.bfloat16))
     rounded = zipformer.encode(few.speech).values
     assert rounded.dtype == torch.float32 and 0 < (rounded - exact).norm() < 0.1 * exact.norm()
     zipformer.train(few, TrainingSettings(2, 0.04, 5), trainer)

@@ -1,0 +1,1 @@
+"""Each stage beside its peer. See docs/speed.md."""
