@@ -1,4 +1,4 @@
-"""The rows that a GPU can run, beside the PyTorch peers. It needs only what the models import, and no network.
+"""The rows that a GPU can run, beside the PyTorch peers. They need only what the models import.
 
     PYTHONPATH=.peers python -m benchmarks.speed.gpu [--tiny]
 
@@ -36,7 +36,14 @@ from ml.whisper.window import windows
 from ml.zipformer.recogniser import ZipformerRecogniser
 from ml.zipformer.shape import ZipformerShape
 
-LARGE = ZipformerShape((1, 2, 4, 8, 4, 2), (2, 2, 4, 5, 4, 2), (192, 256, 512, 768, 512, 256), (512, 768, 1536, 2048, 1536, 768), (4, 4, 4, 8, 4, 4), (31, 31, 15, 15, 15, 31))  # fmt: skip
+LARGE = ZipformerShape(
+    downsampling=(1, 2, 4, 8, 4, 2),
+    layers=(2, 2, 4, 5, 4, 2),
+    width=(192, 256, 512, 768, 512, 256),
+    feedforward=(512, 768, 1536, 2048, 1536, 768),
+    heads=(4, 4, 4, 8, 4, 4),
+    kernel=(31, 31, 15, 15, 15, 31),
+)
 TINY = ZipformerShape((1, 2), (1, 1), (32, 48), (64, 64), (2, 2), (7, 7))
 AUTHORS = "The authors' package, in mixed precision"
 WHISPER_TOKENS = 40
@@ -55,9 +62,20 @@ def authors_model(shape: ZipformerShape, vocabulary_size: int) -> torch.nn.Modul
         "feedforward_dim": shape.feedforward,
         "num_heads": shape.heads,
         "cnn_module_kernel": shape.kernel,
+        "query_head_dim": [shape.query_head_width],
+        "value_head_dim": [shape.value_head_width],
+        "pos_head_dim": [shape.position_head_width],
+        "chunk_size": [-1],
+        "left_context_frames": [-1],
     }
     written = {name: ",".join(map(str, sizes)) for name, sizes in stacks.items()}
-    model = AsrModel(**written, vocab_size=vocabulary_size, use_transducer=False, use_ctc=True)
+    model = AsrModel(
+        **written,
+        pos_dim=shape.position_width,
+        vocab_size=vocabulary_size,
+        use_transducer=False,
+        use_ctc=True,
+    )
     for module in model.modules():
         if hasattr(module, "batch_count"):
             module.batch_count = 100_000  # past its warm-up

@@ -28,7 +28,8 @@ HEADER = "| What | Seconds | Imports PyTorch |\n| --- | --- | --- |"
 _TORCH = re.compile(r"^import time:.*\| +torch$", re.MULTILINE)
 _LAUNCH = """mutation {launchRun(executionParams: {selector: {
     repositoryLocationName: "ethai_dagster.definitions", repositoryName: "__repository__",
-    jobName: "__ASSET_JOB", assetSelection: [{path: ["refinement_report"]}]}}) {... on LaunchRunSuccess {run {id}}}}"""
+    jobName: "__ASSET_JOB", assetSelection: [{path: ["refinement_report"]}]}})
+    {... on LaunchRunSuccess {run {id}}}}"""
 
 
 def interfaces(inputs: Inputs) -> Iterator[str]:
