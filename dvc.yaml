@@ -34,6 +34,8 @@ stages:
     - ml/stages/anchor.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -60,6 +62,8 @@ stages:
     - ml/stages/anchor.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -85,6 +89,8 @@ stages:
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -126,6 +132,8 @@ stages:
     - ml/stages/relabel.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -133,6 +141,7 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
+    - ml/stages/judging.py
     - ml/corpora/rows.py
     - ml/refinement
     - ml/evaluation
@@ -158,6 +167,8 @@ stages:
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -189,6 +200,8 @@ stages:
     - ml/stages/relabel.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -196,6 +209,7 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
+    - ml/stages/judging.py
     - ml/corpora/rows.py
     - ml/refinement
     - ml/evaluation
@@ -221,6 +235,8 @@ stages:
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -253,6 +269,8 @@ stages:
     - ml/stages/relabel.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -260,6 +278,7 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
+    - ml/stages/judging.py
     - ml/corpora/rows.py
     - ml/refinement
     - ml/evaluation
@@ -285,6 +304,8 @@ stages:
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -317,6 +338,8 @@ stages:
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -349,6 +372,8 @@ stages:
     - ml/stages/evidence.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -375,6 +400,8 @@ stages:
     - ml/stages/speech_llm.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -402,6 +429,8 @@ stages:
     - ml/stages/speech_llm.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -433,6 +462,8 @@ stages:
     - ml/stages/speech_llm.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -462,6 +493,8 @@ stages:
     - ml/stages/compression.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -490,6 +523,8 @@ stages:
     - ml/stages/compression.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -514,6 +549,8 @@ stages:
     - ml/stages/anchor.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -551,6 +588,8 @@ stages:
     - ml/stages/evaluation.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text

@@ -57,7 +57,7 @@ def execute(
     read = {f"{INPUT_PREFIX}{path}": hashes[f"{ARTIFACTS}/{path}"] for path in stage.inputs}
     read[RECIPE_TAG] = dvc.recipe_hash()
     with tracked(workspace, stage.name, settings.values_of(stage.settings), tags | read) as run:
-        figures = run_stage(stage, workspace, settings, run.log_curve)
+        figures = run_stage(stage, workspace, settings, run.log_curve, read[RECIPE_TAG])
         dvc.record()
         note_stage(dvc.versions, stage.name, files)
         drop_partial_work(workspace, stage.name)

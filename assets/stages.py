@@ -20,10 +20,10 @@ from dagster import (
 
 from assets.checks import advice_on, as_plain_text
 from assets.resources import WorkspaceResource
-from ml.files import digest
+from ml.files import code_digest
 from ml.stages.settings import Settings
 from ml.stages.stage import Stage
-from ml.stages.workspace import LIBRARY, Workspace
+from ml.stages.workspace import Workspace
 
 
 def stage_asset(stage: Stage, settings: Settings) -> AssetsDefinition:
@@ -37,8 +37,7 @@ def stage_asset(stage: Stage, settings: Settings) -> AssetsDefinition:
 
 
 def asset_options(stage: Stage, settings: Settings) -> dict[str, Any]:
-    code = digest([LIBRARY / path for path in stage.all_code], "*.py")
-    recipe = json.dumps([settings.values_of(stage.settings), code])
+    recipe = json.dumps([settings.values_of(stage.settings), code_digest(stage.all_code)])
     return {
         "name": stage.name,
         "deps": stage.upstream,

@@ -10,6 +10,8 @@ from typing import Any
 
 import xxhash
 
+LIBRARY = Path(__file__).resolve().parent
+
 _BLOCK_BYTES = 1 << 22
 
 
@@ -64,6 +66,11 @@ def digest(paths: Iterable[Path], pattern: str = "*") -> str:
                 while block := stream.read(_BLOCK_BYTES):
                     state.update(block)
     return state.hexdigest()
+
+
+def code_digest(parts: Iterable[str] = (".",)) -> str:
+    """A hash of some of this library's modules and packages."""
+    return digest((LIBRARY / part for part in parts), "*.py")
 
 
 def _files_in(folder: Path, pattern: str) -> Iterator[Path]:

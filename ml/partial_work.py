@@ -1,18 +1,17 @@
 """What a stage keeps while it runs, so that it can go on after a crash."""
 
-import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 
-@dataclass(frozen=True)
+@dataclass
 class PartialWork:
-    # Named after all that the stage reads, which takes a while to hash.
-    folder: Callable[[], Path]
+    # Named after all that the stage reads.
+    folder: Path
     checkpoint_seconds: float
-    _pieces: Iterator[int] = field(default_factory=itertools.count)
+    _taken: int = 0
 
     def next_folder(self) -> Path:
-        """For one training, or one shard. A stage takes them in the same order each time."""
-        return self.folder() / str(next(self._pieces))
+        """For one training, or one pass. A stage takes them in the same order each time."""
+        self._taken += 1
+        return self.folder / str(self._taken - 1)

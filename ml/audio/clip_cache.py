@@ -1,56 +1,73 @@
 """Values computed from clips' audio, kept by fingerprint so that no clip is computed twice."""
 
-from collections.abc import Callable, Iterator
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tqdm import tqdm
+from filelock import FileLock
 
-from ml.sealed import sound_files, written_sealed
+from ml.audio.shelf import Shelf, write_shard
+from ml.parallel.workers import Workers
 
-# A shard takes a memory map while it is in use, and Linux allows a process 65,530.
-SHARD_SECONDS = 7200.0
+Compute = Callable[[pa.Table], pa.Array]
+"""A shard of clips → a value for each."""
+
+Lacking = Callable[[np.ndarray], tuple[Compute, np.ndarray, Callable[[np.ndarray], pa.Table]]]
+"""The rows that a cache lacks → what computes them, their seconds, and a reader of runs of them, in order."""
+
+
+@dataclass(frozen=True)
+class ClipCache:
+    folder: Path
+    name: str
+    workers: Workers = field(default_factory=Workers)
+    gpu: bool = True
+
+    def filled(self, fingerprints: pa.ChunkedArray, prepare: Lacking) -> tuple[Shelf, np.ndarray]:
+        """The shards, and each clip's place in them. What they lack is added, and old ones stay."""
+        shelf, places = Shelf.search(self.folder, fingerprints)
+        if (places >= 0).all():
+            return shelf, places
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / ".lock"):  # the processes of one training may all lack the same clips
+            if len(list(self.folder.glob("*.arrow"))) != len(shelf.files):
+                _, places = Shelf.search(self.folder, fingerprints)
+            if len(rows := _first_copies(fingerprints, np.flatnonzero(places < 0))):
+                compute, seconds, read = prepare(rows)
+                cuts = self.workers.cut(seconds)
+                self._add(compute, (read(rows[cut]) for cut in cuts), len(cuts))
+        return Shelf.search(self.folder, fingerprints)
+
+    def _add(self, compute: Compute, shards: Iterable[pa.Table], count: int) -> None:
+        """Shards join in order, whichever finishes first, so what a crash leaves has no gaps."""
+        waiting = self.folder / ".waiting"
+        shutil.rmtree(waiting, ignore_errors=True)
+        waiting.mkdir(exist_ok=True)
+        for file in self.workers.map(partial(_compute, compute, waiting), shards, count, self.name, self.gpu):
+            file.rename(self.folder / file.name)
+        shutil.rmtree(waiting, ignore_errors=True)
 
 
 def map_clips(
-    clips: pa.Table, compute: Callable[[pa.Table], pa.Array], cache: Path, name: str
+    clips: pa.Table, compute: Compute, cache: Path, name: str
 ) -> tuple[pa.ChunkedArray, np.ndarray]:
-    """All the values that `cache` holds, mapped from disk, and where each clip's is among them.
-
-    The clips that it lacks are computed a shard at a time. Old shards are never touched.
-    """
-    shards = list(_shards(_lacking(clips, _read(cache)["fingerprint"])))
-    for shard in tqdm(shards, desc=name, unit="shard", disable=True if len(shards) < 2 else None):
-        _write(pa.table({"fingerprint": shard["fingerprint"], "value": compute(shard)}), cache)
-    stored = _read(cache)
-    return stored["value"], pc.index_in(clips["fingerprint"], stored["fingerprint"]).to_numpy()
+    """For a table in memory, in this process: values mapped from disk, and each clip's place in them."""
+    shelf, places = ClipCache(cache, name).filled(
+        clips["fingerprint"], lambda rows: (compute, clips["duration"].to_numpy()[rows], clips.take)
+    )
+    return shelf.mapped(places)
 
 
-def _lacking(clips: pa.Table, known: pa.ChunkedArray) -> pa.Table:
-    lacking = clips.filter(pc.invert(pc.is_in(clips["fingerprint"], known)))
-    first_copies = pc.index_in(pc.unique(lacking["fingerprint"]), lacking["fingerprint"])
-    return lacking.take(first_copies)
+def _first_copies(fingerprints: pa.ChunkedArray, rows: np.ndarray) -> np.ndarray:
+    lacking = fingerprints if len(rows) == len(fingerprints) else fingerprints.take(rows)
+    return rows[pc.index_in(lacking, lacking).to_numpy() == np.arange(len(rows))]
 
 
-def _shards(clips: pa.Table) -> Iterator[pa.Table]:
-    """Each is filled from its own start, so a resumed pass cuts, and so batches, as a whole one does."""
-    ends = np.append(0, (1000 * clips["duration"].to_numpy()).round().astype(np.int64).cumsum())
-    start = 0
-    while start < len(clips):
-        end = max(start + 1, int(np.searchsorted(ends, ends[start] + 1000 * SHARD_SECONDS, "right")) - 1)
-        yield clips.slice(start, end - start)
-        start = end
-
-
-def _read(cache: Path) -> pa.Table:
-    shards = [pa.ipc.open_file(pa.memory_map(str(path))).read_all() for path in sound_files(cache, ".arrow")]
-    if not shards:
-        return pa.table({"fingerprint": pa.array([], pa.string()), "value": pa.array([], pa.large_string())})
-    return pa.concat_tables(shards)
-
-
-def _write(shard: pa.Table, cache: Path) -> None:
-    with written_sealed(cache, ".arrow") as partial, pa.ipc.new_file(partial, shard.schema) as writer:
-        writer.write_table(shard)
+def _compute(compute: Compute, waiting: Path, shard: pa.Table) -> Path:
+    return write_shard(shard["fingerprint"], compute(shard), Path(tempfile.mkdtemp(dir=waiting)))

@@ -24,11 +24,7 @@ class RecordedSpeech:
 
     @classmethod
     def of(cls, clips: pa.Table, cache: Path | None = None) -> "RecordedSpeech":
-        cached = (
-            map_clips(clips, lambda shard: _packed(read_clips(shard)), cache, "filterbanks")
-            if cache
-            else None
-        )
+        cached = map_clips(clips, packed_filterbanks, cache, "filterbanks") if cache else None
         return cls(clips.combine_chunks(), np.arange(len(clips)), cached)
 
     @property
@@ -57,6 +53,10 @@ class RecordedSpeech:
     def names(self) -> list[str]:
         keys: list[str] = self.clips["key"].take(self.rows).to_pylist()
         return keys
+
+
+def packed_filterbanks(clips: pa.Table) -> pa.Array:
+    return _packed(read_clips(clips))
 
 
 def _packed(clips: Iterable[np.ndarray]) -> pa.Array:

@@ -48,12 +48,13 @@ def shared_speakers(training: pa.Table, held_out: pa.Table) -> pa.ChunkedArray:
 
 def shared_sentences(training: pa.Table, held_out: pa.Table) -> pa.ChunkedArray:
     """Each training clip's scoring text where a held-out clip has the same one, and otherwise null."""
-    held = {text for batch in scoring_batches(held_out["text"]) for text in batch if text}
-    shared = [
-        pa.array([text if text in held else None for text in batch], pa.string())
+    held = pc.unique(pa.chunked_array(scoring_batches(held_out["text"]), pa.large_string()))
+    held = held.filter(pc.not_equal(held, ""))
+    shared = (  # packed anew, or each batch would keep room for all its text
+        batch.take(pc.if_else(pc.is_in(batch, held), np.arange(len(batch)), None))
         for batch in scoring_batches(training["text"])
-    ]
-    return pa.chunked_array(shared, pa.string())
+    )
+    return pa.chunked_array(shared, pa.large_string())
 
 
 def _only_shared(column: pa.ChunkedArray, held: pa.Array) -> pa.ChunkedArray:

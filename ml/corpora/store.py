@@ -40,9 +40,18 @@ def write_pool(
 
 
 def load_clips(out: Path, root: Path) -> pa.Table:
-    clips = pq.read_table(out / "clips.parquet")
-    if (clips.schema.metadata or {}).get(_VERSION_KEY) != str(FORMAT_VERSION).encode():
+    return with_full_paths(pq.read_table(clips_file(out)), root)
+
+
+def clips_file(out: Path) -> Path:
+    if (pq.read_schema(out / "clips.parquet").metadata or {}).get(_VERSION_KEY) != b"%d" % FORMAT_VERSION:
         raise UserError(f"{out} was written by another version of ethai. Delete it, and run again.")
+    return out / "clips.parquet"
+
+
+def with_full_paths(clips: pa.Table, root: Path) -> pa.Table:
+    if "recording" not in clips.column_names:
+        return clips
     stored = clips["recording"]
     inside = pc.binary_replace_slice(stored, 0, 0, f"{root.resolve()}/")
     return with_columns(clips, recording=pc.if_else(pc.starts_with(stored, "/"), stored, inside))

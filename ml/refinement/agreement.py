@@ -27,11 +27,23 @@ def keep_agreeing(hearing: Hearing, settings: RefinementSettings) -> pa.Table:
 
 def distances(references: pa.ChunkedArray, texts: pa.ChunkedArray, equivalents: Equivalents) -> np.ndarray:
     """Character edits over the reference's length: infinite if it has none, so empty texts never agree."""
-    pairs = [
-        ["".join(keys(words)) for words in equivalents.words(reference, text)]
-        if reference and text and equivalents.may_apply(reference, text)
-        else [reference, text]
-        for reference, text in zip(references.to_pylist(), texts.to_pylist(), strict=True)
-    ]
-    edits, lengths = edit_counts([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+    edits, lengths = edit_counts(references, texts)
+    if len(rows := np.flatnonzero(_may_be_respelt(references, texts, equivalents) & (edits > 0))):
+        pairs = [
+            ["".join(keys(words)) for words in equivalents.words(*pair)]
+            for pair in zip(references.take(rows).to_pylist(), texts.take(rows).to_pylist(), strict=True)
+        ]
+        edits[rows], lengths[rows] = edit_counts(*zip(*pairs, strict=True))
     return np.divide(edits, lengths, out=np.full(len(edits), np.inf), where=lengths > 0)
+
+
+def _may_be_respelt(
+    references: pa.ChunkedArray, texts: pa.ChunkedArray, equivalents: Equivalents
+) -> np.ndarray:
+    if not (equivalents.spellings or equivalents.thai_numbers):
+        return np.zeros(len(texts), bool)
+    are_written = pc.and_(pc.not_equal(references, ""), pc.not_equal(texts, ""))
+    if not equivalents.spellings:
+        has_digit = (pc.match_substring_regex(column, r"\p{Nd}") for column in (references, texts))
+        are_written = pc.and_(are_written, pc.or_(*has_digit))
+    return np.array(pc.fill_null(are_written, False), bool)

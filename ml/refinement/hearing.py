@@ -1,7 +1,7 @@
 """The one interface of the strategies: what they may consult, and what they return."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -28,14 +28,6 @@ class Hearing:
     # On dev.
     anchor_cer: float | None = None
     zipformer_cer: float | None = None
-
-    def take(self, rows: np.ndarray) -> "Hearing":
-        return replace(self, clips=self.clips.take(rows))
-
-    def batches(self, size: int = 16_384) -> Iterator["Hearing"]:
-        """So that a whole pool never exists as Python objects."""
-        for start in range(0, len(self.clips), size):
-            yield replace(self, clips=self.clips.slice(start, size))
 
 
 def verdicts(count: int, **columns: object) -> pa.Table:

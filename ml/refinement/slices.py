@@ -42,11 +42,14 @@ def slicings(columns: dict[str, str]) -> Iterator[Slicing]:
     yield from (Slicing(name, column=column) for name, column in columns.items())
 
 
-def kept_by_slice(clips: pa.Table, slicing: Slicing) -> pa.Table:
-    """`slice`, `clips`, `hours` and `kept_share`, from `duration`, `given` and `label`.
+def slice_hours(clips: pa.Table, slicing: Slicing) -> pa.Table:
+    """`slice`, `clips`, `hours` and those `kept` for each clip in one, from `duration`, `given` and `label`.
 
     A clip counts for less as its new label loses the Latin letters or the digits that put it in the slice.
     """
+    slices = slicing.of(clips, "given")
+    clips = clips.select(["duration", "given", "label"] if slicing.pattern else ["duration", "label"])
+    clips = clips.filter(slices.is_valid())
     kept = np.array(clips["label"].is_valid(), float)
     if slicing.pattern:
         had, has = (
@@ -55,18 +58,14 @@ def kept_by_slice(clips: pa.Table, slicing: Slicing) -> pa.Table:
         )
         kept = np.minimum(has, had) / had.clip(min=1)
     hours = clips["duration"].to_numpy() / 3600
-    rows = pa.table({"slice": slicing.of(clips, "given"), "hours": hours, "kept": hours * kept}).drop_null()
-    sums = rows.group_by("slice", use_threads=False).aggregate(
-        [("hours", "count"), ("hours", "sum"), ("kept", "sum")]
-    )
     return pa.table(
-        {
-            "slice": sums["slice"],
-            "clips": sums["hours_count"],
-            "hours": sums["hours_sum"],
-            "kept_share": pc.divide(sums["kept_sum"], sums["hours_sum"]),
-        }
+        {"slice": slices.drop_null(), "clips": np.ones(len(clips), int), "hours": hours, "kept": hours * kept}
     )
+
+
+def kept_shares(sums: pa.Table) -> pa.Table:
+    """`slice`, `clips`, `hours` and `kept_share`, from each slice's sums of `slice_hours`."""
+    return sums.drop_columns("kept").append_column("kept_share", pc.divide(sums["kept"], sums["hours"]))
 
 
 def starved(slices: pa.Table, pool_share: float) -> pa.Table:

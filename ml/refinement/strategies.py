@@ -1,9 +1,6 @@
-"""Runs a strategy over a pool, and asks a lazy anchor where that helps most."""
+"""Runs a strategy over a pool's shards, and asks a lazy anchor where that helps most."""
 
-import operator
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -23,41 +20,63 @@ STRATEGIES: dict[str, Callable[[Hearing, RefinementSettings], pa.Table]] = {
     "anchor": trust_anchor,
     "given": keep_given,
 }
+LISTENING = ("vote", "confidence")
+"""Those that consult the audio."""
 
 Ask = Callable[[np.ndarray], pa.ChunkedArray]
 """Clips' numbers → the anchor's texts."""
 
+Stream = Callable[[], Iterator[pa.Table]]
+"""Gives a table for each shard of the pool, as often as it is called."""
 
-Once = Callable[[Callable[[], pa.Table]], pa.Table]
-"""Does one shard's work, or finds it done by a run that was interrupted."""
+Sitting = Callable[[Iterable[pa.Table]], Stream]
+"""Each shard's clips → their `shard_verdicts`."""
+
+
+def shard_verdicts(hearing: Hearing, settings: RefinementSettings) -> pa.Table:
+    """Each verdict, with its `clip` and `duration`, and whether that is dropped `unheard` by the anchor."""
+    clips = hearing.clips
+    found = STRATEGIES[settings.strategy](hearing, settings) if len(clips) else VERDICTS.empty_table()
+    unheard = pc.and_(found["label"].is_null(), clips["anchor"].is_null())
+    return with_columns(found, clip=clips["clip"], duration=clips["duration"], unheard=unheard)
 
 
 def judge(
-    hearing: Hearing, settings: RefinementSettings, iteration: int, ask: Ask, once: Once = operator.call
-) -> pa.Table:
-    """Each clip's row of the hearing, with its verdict."""
-    judged = _with_verdicts(hearing, settings, once)
+    shards: Stream, sit: Sitting, settings: RefinementSettings, iteration: int, ask: Ask
+) -> Iterator[pa.Table]:
+    """Each shard's verdicts, with the `anchor`'s text wherever it was asked just now."""
+    first = sit(shards())
     if not settings.lazy_anchor:
-        return judged
-    shares, seconds = settings.lazy_anchor.first_shares, hearing.clips["duration"].to_numpy().sum()
-    rows = _most_doubtful(judged, seconds * shares[iteration - 1] if iteration <= len(shares) else np.inf)
-    asked = hearing.clips.take(rows)
-    asked = with_columns(asked, anchor=ask(asked["clip"].to_numpy()).cast(asked["anchor"].type))
-    places = np.arange(len(judged))
-    places[rows] = len(judged) + np.arange(len(rows))
-    settled = _with_verdicts(replace(hearing, clips=asked), settings, once)
-    return pa.concat_tables([judged, settled]).take(places)
+        return map(_unasked, first())
+    shares = settings.lazy_anchor.first_shares
+    asked = _most_doubtful(first(), shares[iteration - 1] if iteration <= len(shares) else np.inf)
+    answers = ask(asked).cast(pa.large_string()).combine_chunks()
+
+    def answered(shard: pa.Table) -> pa.Table:
+        clips = shard["clip"].to_numpy()
+        places = np.searchsorted(asked, clips)
+        was_asked = places < np.searchsorted(asked, clips, "right")
+        return with_columns(shard.filter(was_asked), anchor=answers.take(places[was_asked]))
+
+    def merged(judged: pa.Table, settled: pa.Table) -> pa.Table:
+        places = np.arange(len(judged))
+        places[np.searchsorted(judged["clip"], settled["clip"])] = len(judged) + np.arange(len(settled))
+        return pa.concat_tables([_unasked(judged), answered(settled)]).take(places)
+
+    return map(merged, first(), sit(map(answered, shards()))())
 
 
-def _with_verdicts(hearing: Hearing, settings: RefinementSettings, once: Once) -> pa.Table:
-    strategy = STRATEGIES[settings.strategy]
-    shards = (once(partial(strategy, some, settings)) for some in hearing.batches())
-    found = pa.concat_tables([VERDICTS.empty_table(), *shards])
-    return with_columns(hearing.clips, **{name: found[name] for name in VERDICTS.names})
+def _unasked(verdicts: pa.Table) -> pa.Table:
+    return with_columns(verdicts, anchor=pa.nulls(len(verdicts), pa.large_string()))
 
 
-def _most_doubtful(judged: pa.Table, seconds: float) -> np.ndarray:
-    """Of the clips that were dropped unheard by the anchor, as many as fit in `seconds`."""
-    rows = np.flatnonzero(pc.and_(judged["label"].is_null(), judged["anchor"].is_null()))
-    rows = rows[np.argsort(-judged["doubt"].to_numpy()[rows], kind="stable")]
-    return np.sort(rows[judged["duration"].to_numpy()[rows].cumsum() <= seconds])
+def _most_doubtful(shards: Iterable[pa.Table], share: float) -> np.ndarray:
+    """Of the clips that were dropped unheard by the anchor, as many as fit in a share of the judged hours."""
+    seconds, parts = 0.0, []
+    for verdicts in shards:
+        seconds += verdicts["duration"].to_numpy().sum()
+        parts.append(verdicts.select(["clip", "duration", "doubt"]).filter(verdicts["unheard"]))
+    waiting = pa.concat_tables(parts)
+    order = np.argsort(-waiting["doubt"].to_numpy(), kind="stable")
+    fits = waiting["duration"].to_numpy()[order].cumsum() <= share * float(seconds)
+    return np.sort(waiting["clip"].to_numpy()[order[fits]])

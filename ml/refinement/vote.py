@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 
 from ml.corpora.rows import to_table
 from ml.refinement.agreement import distances
-from ml.refinement.hearing import VERDICTS, Hearing, Scorer, doubt
+from ml.refinement.hearing import VERDICTS, Hearing, Scorer, doubt, verdicts
 from ml.refinement.repair import Text, Witness, repair, respelt
 from ml.refinement.settings import RefinementSettings
 from ml.text.normalise import scoring_text
@@ -35,15 +35,21 @@ def vote(hearing: Hearing, settings: RefinementSettings) -> pa.Table:
     """A label stays if its distances from its two nearest witnesses add up to less than the threshold."""
     clips = hearing.clips
     confirmed = distances(clips["given"], clips["zipformer"], hearing.equivalents) == 0
-    unopposed = np.array(clips["anchor"].is_null()) | (
-        distances(clips["given"], clips["anchor"], hearing.equivalents) == 0
+    heard = np.flatnonzero(confirmed & np.array(clips["anchor"].is_valid()))
+    confirmed[heard] = (
+        distances(clips["given"].take(heard), clips["anchor"].take(heard), hearing.equivalents) == 0
     )
-    rows = clips.select(["given", "zipformer", "anchor"]).to_pylist()
-    found = [Verdict(0.0, None, row["given"], "the Zipformer confirms the given label") for row in rows]
-    disputed = np.flatnonzero(~(confirmed & unopposed))
-    for place, score in hearing.scorers(clips["clip"].to_numpy()[disputed]):
-        found[disputed[place]] = _settle(rows[disputed[place]], score, hearing, settings)
-    return to_table(found, VERDICTS)
+    disputed = np.flatnonzero(~confirmed)
+    texts = clips.select(["given", "zipformer", "anchor"]).take(disputed).to_pylist()
+    settled = {
+        place: _settle(texts[place], score, hearing, settings)
+        for place, score in hearing.scorers(clips["clip"].to_numpy()[disputed])
+    }
+    reason = pa.repeat("the Zipformer confirms the given label", len(clips))
+    confirmations = verdicts(len(clips), distance=np.zeros(len(clips)), label=clips["given"], reason=reason)
+    places = np.arange(len(clips))
+    places[disputed[list(settled)]] = len(clips) + np.arange(len(settled))
+    return pa.concat_tables([confirmations, to_table(settled.values(), VERDICTS)]).take(places)
 
 
 def _settle(texts: dict[str, str], score: Scorer, hearing: Hearing, settings: RefinementSettings) -> Verdict:

@@ -64,7 +64,7 @@ def train_tiny_llama(
             rng.choice(words, len(spelt[index])) if rng.random() < _SCRAMBLED_SHARE else spelt[index]
             for index in indices
         ]
-        lesson.seen += len(indices)
+        lesson.seen += len(indices) * trainer.team.size
         difficulty = min(1.0, lesson.seen / (_CURRICULUM_SHARE * settings.epochs * len(sentences)))
         read = Padded.of([backbone.embed(_halting(line, pause, difficulty**2, rng)) for line in lines])
         return backbone.loss(read, [backbone.tokeniser.decode(line) for line in lines])

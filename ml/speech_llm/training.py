@@ -88,8 +88,19 @@ def _train(
         encoded = Encoded.of(model.zipformer, batch.speech, settings.augment)
         return speech_loss(encoded, model.embed(encoded), batch.texts)
 
+    def tokens_of(indices: np.ndarray) -> int:
+        return sum(len(model.backbone.spell(examples.texts[index])) + 1 for index in indices)
+
     model.adapter.requires_grad_(model.adapter in parts)
     llm = model.backbone.llm  # it checkpoints activations only in training mode, frozen or not
     modules = nn.ModuleList([*parts, llm] if llm.is_activation_checkpointing else parts)
-    with model.backbone.training():
-        trainer.train(name, modules, loss_of, examples.speech.seconds, settings, names_of=examples.names)
+    with trainer.team.sharing(llm), model.backbone.training():
+        trainer.train(
+            name,
+            modules,
+            loss_of,
+            examples.speech.seconds,
+            settings,
+            names_of=examples.names,
+            tokens_of=tokens_of,
+        )

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ml.corpora.labels import matched_texts, read_labels
 from ml.corpora.store import load_clips
@@ -14,13 +13,14 @@ from ml.files import write_json
 from ml.models.folder import write_description
 from ml.models.hub import fetch
 from ml.models.kinds import pin_model
-from ml.stages.keyed import hours, lookup, write_table
+from ml.stages.keyed import write_table
 from ml.stages.locating import locate
 from ml.stages.names import baseline_folders
 from ml.stages.pool import GIVEN_TRANSCRIPTS, Split
 from ml.stages.running import Figures, Run
 from ml.stages.settings import PretrainedRecogniser, Transcripts, TunedWhisper
 from ml.stages.starting import starting_zipformer
+from ml.stages.streams import STRETCH_ROWS, TEXTS, table_writer
 
 
 def make_anchor(run: Run) -> Figures:
@@ -29,12 +29,12 @@ def make_anchor(run: Run) -> Figures:
         _take_as_it_is(run, anchor, run.out)
         return {}
     train = Split.of(run, "train")
-    precise = train.where(pc.field("role") == "precise").examples(train.given_labels())
+    precise = train.take(train.has("role", "precise")).examples(train.given_labels)
     if isinstance(anchor, TunedWhisper):
         from ml.whisper.tuning import tune_whisper  # imports transformers
 
         folder, trainer = fetch(*locate(anchor, root)), run.trainer()
-        longest = pc.max(train.clips["duration"]).as_py()
+        longest = float(train.seconds.max())
         tune_whisper(folder, run.settings.language, longest, run.out, precise, anchor.training, trainer)
     else:
         seed = run.settings.seed + 1  # two models that start alike err alike
@@ -48,17 +48,21 @@ def transcribe_pool(run: Run) -> Figures:
     """A lazy anchor is asked about labelled clips by the rounds, unless its text is in a file anyway."""
     settings, anchor, pool = run.settings.refinement, run.input("anchor_model"), Split.of(run, "train")
     if not settings.relabel_precise:
-        pool = pool.where(pc.field("role") == "weak")
+        pool = pool.take(pool.has("role", "weak"))
     if not settings.needs_anchor:
         pool = pool.take(np.arange(0))
     elif settings.lazy_anchor and not (anchor / GIVEN_TRANSCRIPTS).exists():
-        pool = pool.where(lookup(pool.clips["key"], pool.given_labels(), "text").is_null())
-    texts = pool.transcripts(anchor)
-    if len(texts) and texts.null_count == len(texts):
+        pool = pool.take(np.concatenate([texts.is_null() for texts in pool.texts(pool.given_labels)]))
+    heard, keys, unheard = pool.heard(anchor), pool.reader(["key"]), 0
+    with table_writer(run.out / "transcripts.parquet", TEXTS) as add:
+        for first in range(0, len(pool), STRETCH_ROWS):
+            rows = np.arange(first, min(first + STRETCH_ROWS, len(pool)))
+            add(keys(rows).append_column("text", texts := heard(rows)))
+            unheard += texts.null_count
+    if unheard and unheard == len(pool):
         raise UserError("anchor.file covers no clip that is refined. Its rows must name their audio or ids.")
-    write_table(pa.table({"key": pool.clips["key"], "text": texts}), run.out / "transcripts.parquet")
     write_json(run.out / "trust.json", {"dev_cer": _dev_cer(run) if settings.strategy == "vote" else None})
-    return {"clips": len(texts), "hours": hours(pool.clips), "unheard_clips": texts.null_count}
+    return {"clips": len(pool), "hours": float(pool.seconds.sum()) / 3600, "unheard_clips": unheard}
 
 
 def _dev_cer(run: Run) -> float | None:

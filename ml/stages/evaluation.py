@@ -2,13 +2,15 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ml.audio.recorded import RecordedSpeech
+from ml.audio.shelf import Shelf
 from ml.audio.speech import Speech
 from ml.evaluation.cer import score
 from ml.evaluation.errors import error_profile
@@ -17,11 +19,17 @@ from ml.models.kinds import load_model
 from ml.models.pace import seconds_for_an_hour, timed_sample
 from ml.models.transcriber import transcribe
 from ml.reports.page import write_page
-from ml.stages.keyed import lookup, write_table
+from ml.stages.keyed import write_table
 from ml.stages.names import baseline_folders, labels_of_round, systems
+from ml.stages.passes import speech_of
 from ml.stages.pool import GIVEN_TRANSCRIPTS, Split, sets_of_test
 from ml.stages.running import Figures, Run, read_figures
 from ml.stages.settings import SPEECH_LLMS
+from ml.stages.streams import Rows
+from ml.text.distance import edit_counts
+
+if TYPE_CHECKING:
+    from ml.speech_llm.recogniser import SpeechLlm
 
 FORMAT_VERSION = 1
 _NO_SWEEP: dict[str, Any] = {"sweep": [], "chosen_theta": None, "compression": None}
@@ -85,11 +93,34 @@ def _try_speech_llm(
     run: Run, sets: dict[str, Split], sample: Speech, folder: Path
 ) -> tuple[Heard, int, float]:
     """Its transcripts, how often it broke down on them, and its seconds for an hour."""
-    from ml.speech_llm.recogniser import SpeechLlm  # imports transformers
+    job, shards = _Writing(folder, run.settings.compression.draft), []
+    for name, split in sets.items():
+        shelf, reader = split.audio()
+        read, rows = reader(), np.arange(len(split))
+        shards += [(name, (read(rows[cut]), shelf)) for cut in run.workers.cut(split.seconds)]
+    written = run.workers.map(job, (shard for _, shard in shards), len(shards), "transcripts")
+    heard: dict[str, list[str]] = {name: [] for name in sets}
+    loops = 0
+    for (name, _), (texts, new_loops) in zip(shards, written, strict=True):
+        heard[name] += texts
+        loops += new_loops
+    return dict(heard), loops, seconds_for_an_hour(job.model, sample)
 
-    model = dataclasses.replace(SpeechLlm.load(folder), draft=run.settings.compression.draft)
-    heard: Heard = {name: transcribe(model, split.speech()) for name, split in sets.items()}
-    return heard, model.loops, seconds_for_an_hour(model, sample)
+
+@dataclasses.dataclass
+class _Writing:
+    folder: Path
+    draft: bool
+
+    @cached_property
+    def model(self) -> "SpeechLlm":
+        from ml.speech_llm.recogniser import SpeechLlm  # imports transformers
+
+        return dataclasses.replace(SpeechLlm.load(self.folder), draft=self.draft)
+
+    def __call__(self, shard: tuple[pa.Table, Shelf | None]) -> tuple[list[str], int]:
+        self.model.loops = 0
+        return transcribe(self.model, speech_of(*shard)), self.model.loops
 
 
 def _rates(sets: dict[str, Split], heard: Heard) -> dict[str, float]:
@@ -106,17 +137,24 @@ def _scores(sets: dict[str, Split], heard: Heard) -> dict[str, dict[str, Any]]:
 
 
 def _iteration(run: Run, number: int, sets: dict[str, Split]) -> dict[str, Any]:
-    truth = pq.read_table(run.input("raw_corpora/truth.parquet"))
-    labels = lookup(truth["key"], pq.read_table(run.input(labels_of_round(number))), "text")
-    checked = truth.append_column("label", labels).drop_null().to_pydict()
     return {
         "iteration": number,
         "kept_share": read_figures(run.input(f"refined_labels_iter{number}"))["kept_share"]
         if number
         else 1.0,
-        "label_cer": score(checked["text"], checked["label"]).cer if checked["text"] else None,
+        "label_cer": _label_cer(run, number),
         "cer": _rates(sets, _hear(sets, run.input(f"zipformer_iter{number}"))),
     }
+
+
+def _label_cer(run: Run, number: int) -> float | None:
+    if not Rows(truth := run.input("raw_corpora/truth.parquet")).count:
+        return None
+    train, edits, characters = Split.of(run, "train"), 0, 0
+    for pair in zip(train.texts(truth), train.texts(run.input(labels_of_round(number))), strict=True):
+        counts = edit_counts(*pa.table(list(pair), ["truth", "label"]).drop_null().columns)
+        edits, characters = edits + int(counts[0].sum()), characters + int(counts[1].sum())
+    return edits / characters if characters else None
 
 
 def _transcripts(sets: dict[str, Split], heard: dict[str, Heard]) -> pa.Table:

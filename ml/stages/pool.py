@@ -1,8 +1,9 @@
 """The clips of `raw_corpora`, as the stages that listen to them need them."""
 
-import functools
 import shutil
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,99 +11,159 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ml.audio.clip_cache import map_clips
-from ml.audio.clips import read_clips
-from ml.audio.recorded import RecordedSpeech
-from ml.audio.speech import Examples, Featured, Speech, Waveforms
-from ml.corpora.store import load_clips
-from ml.files import digest
-from ml.models.kinds import decoding_code, load_model
-from ml.models.transcriber import transcribe
+from ml.audio.clip_cache import ClipCache, Compute
+from ml.audio.recorded import RecordedSpeech, packed_filterbanks
+from ml.audio.shelf import Shelf
+from ml.audio.speech import Examples
+from ml.corpora.store import clips_file, with_full_paths
+from ml.files import code_digest, digest
+from ml.models.kinds import decoding_code
 from ml.stages.keyed import corrected, lookup
 from ml.stages.names import labels_of_round
+from ml.stages.passes import AUDIO_COLUMNS, Transcribing, speech_of
 from ml.stages.running import Run
-from ml.stages.workspace import LIBRARY, Workspace
-from ml.text.normalise import training_text
-from ml.zipformer.recogniser import ZipformerRecogniser
+from ml.stages.streams import TEXTS, Rows, table_writer
+from ml.stages.workspace import Workspace
+from ml.text.columns import TrainingTexts
 
 GIVEN_TRANSCRIPTS = "transcripts.parquet"
 
 _FILTERBANK_CODE = ("codecs", "decode", "clips", "fbank", "recorded")
 
+Reader = Callable[[np.ndarray], pa.Table]
+"""Takes some of a split's rows. They ascend, also from one call to the next."""
+
 
 @dataclass(frozen=True)
 class Split:
-    """The train, dev or test clips."""
+    """The train, dev or test clips. They stay on disk until they are asked for."""
 
     run: Run
     folder: Path
-    clips: pa.Table
+    # Of its file, ascending.
+    rows: np.ndarray
 
     @classmethod
     def of(cls, run: Run, name: str) -> "Split":
         folder = run.input(f"raw_corpora/{name}")
-        return cls(run, folder, load_clips(folder, run.workspace.root))
+        return cls(run, folder, np.arange(Rows(clips_file(folder)).count))
 
-    def where(self, rows: pc.Expression | pa.ChunkedArray) -> "Split":
-        return Split(self.run, self.folder, self.clips.filter(rows))
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def clips(self) -> pa.Table:
+        """All of it at once, which suits dev and test."""
+        return self.reader()(np.arange(len(self)))
+
+    def reader(self, columns: Sequence[str] | None = None) -> Reader:
+        file = Rows(clips_file(self.folder), columns)
+        return lambda rows: with_full_paths(file.take(self.rows[rows]), self.run.workspace.root)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        return self.reader([name])(np.arange(len(self)))[name]
+
+    def has(self, name: str, value: str) -> np.ndarray:
+        """Whether each clip has this value in a column."""
+        found = [pc.equal(rows[name], value).to_numpy() for rows in Rows(clips_file(self.folder), [name])]
+        return np.concatenate([np.zeros(0, bool), *found])[self.rows]
 
     def take(self, rows: np.ndarray) -> "Split":
-        return Split(self.run, self.folder, self.clips.take(rows))
+        """By ascending numbers, or by a mask."""
+        return Split(self.run, self.folder, self.rows[rows])
 
-    def given_labels(self) -> pa.Table:
-        return pq.read_table(self.folder / "labels.parquet")
+    @property
+    def given_labels(self) -> Path:
+        return self.folder / "labels.parquet"
+
+    def texts(self, labels: Path) -> Iterator[pa.ChunkedArray]:
+        """Each clip's `text` in a table, or null, a stretch at a time."""
+        table, first = Rows(labels), 0
+        for stretch in Rows(clips_file(self.folder), ["key"]):
+            texts, last = table.texts(stretch["key"]), first + len(stretch)
+            own = self.rows[slice(*np.searchsorted(self.rows, [first, last]))]
+            yield texts if len(own) == len(texts) else texts.take(own - first)
+            first = last
 
     def references(self) -> list[str]:
-        texts: list[str] = lookup(self.clips["key"], self.given_labels(), "text").to_pylist()
-        return texts
+        return [text for stretch in self.texts(self.given_labels) for text in stretch.to_pylist()]
 
-    def speech(self) -> RecordedSpeech:
-        if not self.run.settings.cache_filterbanks:
-            return RecordedSpeech.of(self.clips)
+    def audio(
+        self, columns: Sequence[str] = (), cached: bool = True
+    ) -> tuple[Shelf | None, Callable[[], Reader]]:
+        """What `speech_of` takes: a shelf, and a maker of readers. What the shelf lacks is computed now."""
+        reader = partial(self.reader, [*AUDIO_COLUMNS, *columns])
+        if not (cached and self.run.settings.cache_filterbanks):
+            return None, reader
         cache = filterbank_cache(self.run.workspace)
         for outdated in set(cache.parent.glob("*")) - {cache}:
             shutil.rmtree(outdated)
-        return RecordedSpeech.of(self.clips, cache)
 
-    def examples(self, labels: pa.Table) -> Examples:
+        def prepare(rows: np.ndarray) -> tuple[Compute, np.ndarray, Reader]:
+            return packed_filterbanks, self.seconds[rows], self.reader([*AUDIO_COLUMNS, "fingerprint"])
+
+        filterbanks = ClipCache(cache, "filterbanks", self.run.workers, gpu=False)
+        shelf, places = filterbanks.filled(self.column("fingerprint"), prepare)
+
+        def placed(read: Reader, rows: np.ndarray) -> pa.Table:
+            return read(rows).append_column("filterbank", pa.array(places[rows]))
+
+        return shelf, lambda: partial(placed, reader())
+
+    @cached_property
+    def seconds(self) -> np.ndarray:
+        seconds: np.ndarray = self.column("duration").to_numpy()
+        return seconds
+
+    def speech(self) -> RecordedSpeech:
+        shelf, reader = self.audio()
+        return speech_of(reader()(np.arange(len(self))), shelf)
+
+    def examples(self, labels: Path) -> Examples:
         """The clips that have a `text` in `labels`."""
-        texts = lookup(self.clips["key"], labels, "text")
-        labelled = self.where(pc.is_valid(texts))
-        return Examples(labelled.speech(), [training_text(text) for text in texts.drop_null().to_pylist()])
+        chunks, labelled = [], []
+        for stretch in self.texts(labels):
+            labelled.append(stretch.is_valid().to_numpy())
+            chunks += stretch.drop_null().chunks
+        texts = TrainingTexts(pa.chunked_array(chunks, pa.large_string()))
+        return Examples(self.take(np.concatenate(labelled)).speech(), texts)
+
+    def heard(self, model_folder: Path) -> Callable[[np.ndarray], pa.ChunkedArray]:
+        """Has a model hear each clip, never twice. The result gives the texts of some rows, as a `Reader`.
+
+        A file of transcripts may leave nulls.
+        """
+        if (model_folder / GIVEN_TRANSCRIPTS).exists():
+            return lookup(self.column("key"), pq.read_table(model_folder / GIVEN_TRANSCRIPTS), "text").take
+        code = decoding_code(model_folder)
+
+        def prepare(rows: np.ndarray) -> tuple[Compute, np.ndarray, Reader]:
+            lacking, is_zipformer = self.take(rows), "zipformer" in code and "speech_llm" not in code
+            shelf, reader = lacking.audio(["fingerprint"], cached=is_zipformer)
+            job, read = Transcribing(model_folder, is_zipformer, shelf), reader()
+            return job, lacking.seconds, lambda some: read(np.searchsorted(rows, some))
+
+        folder = self.run.workspace.cache / "transcripts" / f"{digest([model_folder])}-{code_digest(code)}"
+        cache = ClipCache(folder, "transcripts", self.run.workers)
+        shelf, places = cache.filled(self.column("fingerprint"), prepare)
+        return lambda rows: shelf.take(places[rows])
 
     def transcripts(self, model_folder: Path) -> pa.ChunkedArray:
-        """What a model hears in each clip, and never twice. A file of transcripts may leave nulls."""
-        if (model_folder / GIVEN_TRANSCRIPTS).exists():
-            return lookup(self.clips["key"], pq.read_table(model_folder / GIVEN_TRANSCRIPTS), "text")
-        model, speech = functools.cache(lambda: load_model(model_folder)), functools.cache(self.speech)
-
-        def hear(shard: pa.Table) -> pa.Array:
-            """Each recording is decoded once at most, however its clips are then batched."""
-            if isinstance(model(), ZipformerRecogniser):
-                clips: Speech = Featured.of(speech().take(shard["row"].to_numpy()))
-            else:
-                clips = Waveforms(list(read_clips(shard)))
-            return pa.array(transcribe(model(), clips), pa.large_string())
-
-        code = digest([LIBRARY / path for path in decoding_code(model_folder)], "*.py")
-        cache = self.run.workspace.cache / "transcripts" / f"{digest([model_folder])}-{code}"
-        numbered = self.clips.append_column("row", pa.array(np.arange(len(self.clips))))
-        values, places = map_clips(numbered, hear, cache, "transcripts")
-        return values.take(places)
+        return self.heard(model_folder)(np.arange(len(self)))
 
 
-def labels_after(run: Run, iteration: int) -> pa.Table:
+def write_labels_after(run: Run, iteration: int, path: Path) -> None:
     """A round's labels for later use. Round 0 trained without the corrections, which still hold."""
-    labels = pq.read_table(run.input(labels_of_round(iteration)))
-    return corrected(labels, pq.read_table(run.input("review/corrections.parquet")))
+    corrections = pq.read_table(run.input("review/corrections.parquet"))
+    with table_writer(path, TEXTS) as add:
+        for labels in Rows(run.input(labels_of_round(iteration))):
+            add(corrected(labels, corrections))
 
 
 def sets_of_test(run: Run) -> dict[str, Split]:
     test = Split.of(run, "test")
-    return {
-        name: test.where(pc.field("corpus") == name) for name in pc.unique(test.clips["corpus"]).to_pylist()
-    }
+    return {name: test.take(test.has("corpus", name)) for name in pc.unique(test.clips["corpus"]).to_pylist()}
 
 
 def filterbank_cache(workspace: Workspace) -> Path:
-    return workspace.cache / "filterbanks" / digest(LIBRARY / f"audio/{name}.py" for name in _FILTERBANK_CODE)
+    return workspace.cache / "filterbanks" / code_digest(f"audio/{name}.py" for name in _FILTERBANK_CODE)

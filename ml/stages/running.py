@@ -2,24 +2,26 @@
 
 import functools
 import importlib
-import json
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import xxhash
-
 from ml.disk import full_disk_named
-from ml.files import digest, flush, read_json, write_json, written_whole
+from ml.files import flush, read_json, write_json, written_whole
+from ml.parallel.cluster import Cluster
+from ml.parallel.local import ThisMachine
+from ml.parallel.workers import Workers
 from ml.partial_work import PartialWork
 from ml.stages.settings import Settings
 from ml.stages.stage import Stage
-from ml.stages.workspace import LIBRARY, Workspace
+from ml.stages.workspace import Workspace
 
 if TYPE_CHECKING:
     from ml.training.loop import Trainer
+    from ml.training.team import Team
 
 FIGURES = "figures.json"
 
@@ -36,6 +38,9 @@ class Run:
     out: Path
     log_curve: Callable[[str, float, int], None]
     partial_work: PartialWork | None = None
+    workers: Workers = field(default_factory=Workers)
+    # In a worker that trains with others.
+    team: "Team | None" = None
 
     def input(self, name: str) -> Path:
         return self.workspace.artifact(name)
@@ -43,24 +48,33 @@ class Run:
     def trainer(self, seed: int | None = None) -> "Trainer":
         from ml.training.loop import Trainer  # imports PyTorch
 
-        return Trainer(self.settings.seed if seed is None else seed, self.log_curve, self.partial_work)
+        trainer = Trainer(self.settings.seed if seed is None else seed, self.log_curve, self.partial_work)
+        return replace(trainer, team=self.team) if self.team else trainer
 
 
 def run_stage(
-    stage: Stage, workspace: Workspace, settings: Settings, log_curve: Callable[[str, float, int], None]
+    stage: Stage,
+    workspace: Workspace,
+    settings: Settings,
+    log_curve: Callable[[str, float, int], None],
+    recipe: str | None = None,
 ) -> Figures:
-    """The caller holds the workspace's lock, and calls `drop_partial_work` once the output is recorded."""
+    """The caller holds the workspace's lock, and calls `drop_partial_work` once the output is recorded.
+
+    `recipe` is a hash of all that the stage reads. Without one it cannot resume, as suits one that is timed.
+    """
     check_device(settings)
-    module, _, name = stage.function.partition(":")
-    function = getattr(importlib.import_module(f"ml.stages.{module}"), name)
+    work = None
+    if recipe:  # a shard's verdicts are known by its number
+        folder = _resume_folder(workspace, stage.name) / f"{recipe}-{settings.shard_seconds:g}"
+        work = PartialWork(folder, settings.checkpoint_seconds)
     unfinished = workspace.scratch / "unfinished"
     shutil.rmtree(unfinished, ignore_errors=True)
     out = unfinished / stage.name
     try:
-        with full_disk_named(workspace.root):
+        with full_disk_named(workspace.root), closing(_workers(workspace, settings)) as workers:
             out.mkdir(parents=True)
-            run = Run(workspace, settings, out, log_curve, _partial_work(stage, workspace, settings))
-            figures: Figures = function(run, **stage.arguments)
+            figures = _call(stage, Run(workspace, settings, out, log_curve, work, workers))
             write_json(out / FIGURES, figures)
             _put_in_place(stage, workspace, out)
     finally:
@@ -97,18 +111,21 @@ def _put_in_place(stage: Stage, workspace: Workspace, out: Path) -> None:
             shutil.copyfile(final / name, partial)
 
 
-def _partial_work(stage: Stage, workspace: Workspace, settings: Settings) -> PartialWork | None:
-    """An unversioned stage may time its work, and so does all of it each time."""
-    code = digest([LIBRARY / path for path in stage.all_code], "*.py")  # now, while it is what was imported
+def _workers(workspace: Workspace, settings: Settings) -> Workers:
+    site = Cluster(address, workspace.root) if (address := settings.ray.address) else ThisMachine()
+    return Workers(site, settings.workers, settings.shard_seconds)
 
-    @functools.cache
-    def folder() -> Path:
-        sources = (workspace.root / Path(source).expanduser() for source in stage.sources)
-        data = digest([*map(workspace.artifact, stage.inputs), *filter(Path.exists, sources)])
-        recipe = json.dumps([settings.values_of(stage.settings), data, code])
-        return _resume_folder(workspace, stage.name) / xxhash.xxh3_64_hexdigest(recipe.encode())
 
-    return PartialWork(folder, settings.checkpoint_seconds) if stage.versioned else None
+def _call(stage: Stage, run: Run) -> Figures:
+    module, _, name = stage.function.partition(":")
+    function: Callable[[Run], Figures] = functools.partial(
+        getattr(importlib.import_module(f"ml.stages.{module}"), name), **stage.arguments
+    )
+    if stage.trains and run.workers.team_size():
+        from ml.stages.team import train_together  # imports Accelerate
+
+        return train_together(function, run)
+    return function(run)
 
 
 def _resume_folder(workspace: Workspace, name: str) -> Path:

@@ -14,6 +14,7 @@ from pydantic import (
 
 from ml.corpora.demo.settings import DemoSettings
 from ml.corpora.settings import CorpusSource, DataSettings
+from ml.parallel.settings import SHARD_SECONDS, RaySettings
 from ml.refinement.settings import RefinementSettings
 from ml.serving.settings import PromotionSettings
 from ml.settings import Section
@@ -135,6 +136,10 @@ class Settings(Section):
     needs_gpu: bool = False
     cache_filterbanks: bool = True
     checkpoint_seconds: NonNegativeFloat = 300  # the most training that a crash loses
+    workers: PositiveInt | None = None  # by default every GPU, or every core
+    shard_seconds: PositiveFloat = SHARD_SECONDS
+    ray: RaySettings = RaySettings()
+    fsdp: bool = False
     tracking_uri: str | None = None
     demo: DemoSettings | None = None
     data: DataSettings
@@ -158,6 +163,9 @@ class Settings(Section):
             and not self.data.precise
         ):
             raise ValueError("the anchor trains on precise clips, and data.precise names none")
+        llms = [self.llm, *self.study_backbones.values()]
+        if self.fsdp and any(isinstance(llm, PretrainedLlm) and llm.memory.four_bit for llm in llms):
+            raise ValueError("fsdp cannot shard an LLM in four bits: turn off one of them")
         return self
 
     def states(self, key: str) -> bool:

@@ -3,7 +3,6 @@
 import dataclasses
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import torch
 
 from ml.audio.speech import Examples
@@ -89,7 +88,7 @@ def with_lora(run: Run, model: SpeechLlm) -> SpeechLlm:
 
 
 def refined_examples(run: Run) -> Examples:
-    return Split.of(run, "train").examples(pq.read_table(run.input("best_zipformer/labels.parquet")))
+    return Split.of(run, "train").examples(run.input("best_zipformer/labels.parquet"))
 
 
 def _save_and_score(run: Run, model: SpeechLlm) -> Figures:

@@ -25,6 +25,8 @@ class Stage:
     checks: dict[str, str] = field(default_factory=dict)
     # Otherwise DVC never sees it, and it runs whenever it is asked for.
     versioned: bool = True
+    # On the training clips, so that several workers run it together.
+    trains: bool = False
 
     @property
     def upstream(self) -> list[str]:

@@ -15,6 +15,8 @@ from ml.stages.stage import Stage
 _LISTENING = (
     "stages/pool.py",
     "stages/keyed.py",
+    "stages/streams.py",
+    "stages/passes.py",
     "stages/locating.py",
     "audio",
     "text",
@@ -70,6 +72,7 @@ def _anchor(settings: Settings) -> Iterator[Stage]:
         settings=("seed", "language", "anchor"),
         code=_ANCHOR,
         sources=_sources([settings.anchor]),
+        trains=type(settings.anchor) not in reads,
     )
     yield Stage(
         "anchor_transcripts",
@@ -92,6 +95,7 @@ def _refinement(settings: Settings) -> Iterator[Stage]:
         settings=("seed", "zipformer"),
         code=_ZIPFORMER,
         sources=_sources([settings.zipformer]),
+        trains=True,
     )
     corrections = settings.refinement.corrections
     yield Stage(
@@ -140,7 +144,15 @@ def _round(number: int, settings: Settings) -> Iterator[Stage]:
             *([decisions_of_round(number - 1)] if number > 1 else []),
         ),
         settings=("language", *(f"refinement.{key}" for key in _JUDGING)),
-        code=(*_LISTENING, "stages/checks.py", "corpora/rows.py", "refinement", "evaluation", "whisper"),
+        code=(
+            *_LISTENING,
+            "stages/checks.py",
+            "stages/judging.py",
+            "corpora/rows.py",
+            "refinement",
+            "evaluation",
+            "whisper",
+        ),
         arguments={"iteration": number},
         checks={"keeps_enough": "The round keeps enough of the weak hours to train on."},
     )
@@ -154,6 +166,7 @@ def _round(number: int, settings: Settings) -> Iterator[Stage]:
         code=_ZIPFORMER,
         arguments={"iteration": number},
         checks={"no_worse_on_dev": "Dev CER is not significantly worse than before the round."},
+        trains=True,
     )
 
 
@@ -177,7 +190,7 @@ def _evidence(settings: Settings) -> Iterator[Stage]:
         "listening:write_listening_page",
         inputs=(TRAIN_CLIPS, *decisions),
         settings=("seed",),
-        code=("audio", "text", "reports"),
+        code=("stages/streams.py", "stages/keyed.py", "audio", "text", "reports"),
         published=("listen.html",),
         versioned=False,
     )
@@ -206,6 +219,7 @@ def _speech_llm(settings: Settings) -> Iterator[Stage]:
         inputs=("best_zipformer", "base_llm", TRAIN_CLIPS, DEV),
         settings=("seed", *(f"speech_llm.{key}" for key in stage1)),
         code=_SPEECH_LLM,
+        trains=True,
     )
     yield Stage(
         "lora_model",
@@ -218,6 +232,7 @@ def _speech_llm(settings: Settings) -> Iterator[Stage]:
             *(f"speech_llm.{key}" for key in ("alignment_weight", "lora", "stage2", "draft_bonus")),
         ),
         code=_SPEECH_LLM,
+        trains=True,
     )
 
 
@@ -231,6 +246,7 @@ def _compression(settings: Settings) -> Iterator[Stage]:
         inputs=("lora_model", "best_zipformer/labels.parquet", TRAIN_CLIPS, DEV),
         settings=("seed", "compression", *(["speech_llm"] if anew else [])),
         code=_SWEEP,
+        trains=settings.compression.mode != "inference",
     )
     yield Stage(
         "compressed_model",
@@ -251,6 +267,7 @@ def _compression(settings: Settings) -> Iterator[Stage]:
         code=(*_SWEEP, "reports"),
         published=("compression_study.html", "compression_study.json"),
         versioned=False,
+        trains=True,
     )
 
 

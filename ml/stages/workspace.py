@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ml.errors import UserError
+from ml.files import LIBRARY
 from ml.stages.params import read_settings
 from ml.stages.settings import Settings
 
-LIBRARY = Path(__file__).resolve().parents[1]
 ARTIFACTS = "artifacts"
 
 

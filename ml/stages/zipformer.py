@@ -1,15 +1,12 @@
 """The stages that train the Zipformer, round by round, and choose among the rounds."""
 
-import pyarrow.parquet as pq
-
 from ml.audio.speech import Examples
 from ml.evaluation.cer import score
 from ml.models.transcriber import transcribe
 from ml.refinement.guards import Check, no_worse_on_dev
 from ml.stages.checks import read_ending, write_checks, write_ending
-from ml.stages.keyed import write_table
 from ml.stages.names import labels_of_round
-from ml.stages.pool import Split, labels_after
+from ml.stages.pool import Split, write_labels_after
 from ml.stages.running import Figures, Run, read_figures
 from ml.stages.starting import starting_zipformer
 from ml.zipformer.recogniser import ZipformerRecogniser
@@ -63,12 +60,12 @@ def choose_round(run: Run) -> Figures:
     best = min(rounds, key=lambda figures: figures["dev_cer"]) if settings.encoder == "best" else rounds[0]
     chosen = int(best["iteration"])
     ZipformerRecogniser.load(run.input(f"zipformer_iter{chosen}")).save(run.out)
-    write_table(labels_after(run, chosen), run.out / "labels.parquet")
+    write_labels_after(run, chosen, run.out / "labels.parquet")
     return {"iteration": chosen, "dev_cer": best["dev_cer"]}
 
 
 def _examples(run: Run, iteration: int) -> Examples:
-    return Split.of(run, "train").examples(pq.read_table(run.input(labels_of_round(iteration))))
+    return Split.of(run, "train").examples(run.input(labels_of_round(iteration)))
 
 
 def _pass_through(run: Run, iteration: int, cause: str) -> Figures:

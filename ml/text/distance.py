@@ -5,35 +5,43 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 
-from ml.text.normalise import scoring_text
+from ml.text.columns import scoring_column
 
 Texts: TypeAlias = Sequence[str | None] | pa.Array | pa.ChunkedArray
 
-BATCH_ROWS = 16_384
+BATCH_ROWS = 32_768
 
 
-def scoring_batches(texts: Texts) -> Iterator[list[str]]:
-    """Normalises a batch at a time, so that a whole pool never exists as Python strings."""
+def scoring_batches(texts: Texts) -> Iterator[pa.Array]:
+    """Normalises a batch at a time, so that a whole pool is never copied."""
     for start in range(0, len(texts), BATCH_ROWS):
         batch = texts[start : start + BATCH_ROWS]
-        if isinstance(batch, pa.Array | pa.ChunkedArray):
-            batch = batch.to_pylist()
-        yield [scoring_text(text) if text else "" for text in batch]
+        if not isinstance(batch, pa.Array | pa.ChunkedArray):
+            batch = pa.array(batch, pa.large_string())
+        yield scoring_column(batch.combine_chunks() if isinstance(batch, pa.ChunkedArray) else batch)
 
 
 def edit_counts(references: Texts, hypotheses: Texts) -> tuple[np.ndarray, np.ndarray]:
     """The edits and the reference's length for each pair of raw texts. A null counts as empty."""
     if len(references) != len(hypotheses):
         raise ValueError(f"{len(references)} references but {len(hypotheses)} hypotheses")
-    edits = np.empty(len(references), np.int32)
+    edits = np.zeros(len(references), np.int32)
     lengths = np.empty(len(references), np.int32)
     done = 0
     for wanted, heard in zip(scoring_batches(references), scoring_batches(hypotheses), strict=True):
-        rows = slice(done, done + len(wanted))
-        edits[rows] = cpdist(wanted, heard, scorer=Levenshtein.distance, dtype=np.int32)
-        lengths[rows] = list(map(len, wanted))
-        done = rows.stop
+        if len(differing := np.flatnonzero(pc.not_equal(wanted, heard))):
+            pairs = (texts.take(differing).to_pylist() for texts in (wanted, heard))
+            edits[done + differing] = cpdist(*pairs, scorer=Levenshtein.distance, dtype=np.int32)
+        lengths[done : done + len(wanted)] = pc.utf8_length(wanted)
+        done += len(wanted)
     return edits, lengths
+
+
+def same_when_scored(texts: Texts, others: Texts) -> np.ndarray:
+    """Where `edit_counts` would be 0, at less cost."""
+    pairs = zip(scoring_batches(texts), scoring_batches(others), strict=True)
+    return np.concatenate([np.zeros(0, bool), *(np.array(pc.equal(*pair)) for pair in pairs)])

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from ml.text.spelling import SARA_AM, repair_spelling
 
-_THAI_LETTERS = "\u0e01-\u0e3a\u0e40-\u0e4e"
-_NEEDS_FOLDING = re.compile(f"[^{_THAI_LETTERS}a-z0-9 ]+")
+THAI_LETTERS = "\u0e01-\u0e3a\u0e40-\u0e4e"
+_NEEDS_FOLDING = re.compile(f"[^{THAI_LETTERS}a-z0-9 ]+")
 _FULL_STOP = re.compile(r"\.(?:(?<![0-9]\.)|(?![0-9]))")  # any point that is not between digits
 _FRACTION_SLASH = "\u2044"  # kept, or ½ would equal 12
 

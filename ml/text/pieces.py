@@ -4,6 +4,7 @@ import importlib
 import io
 import math
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
@@ -50,9 +51,7 @@ class Pieces:
 
     def missing(self, texts: Iterable[str]) -> list[str]:
         """The characters that need pieces of their own before `texts` can be spelt."""
-        characters: set[str] = set()
-        for text in texts:
-            characters.update(text)
+        characters = _characters(texts)
         needed = set(self._processor.normalize(self._respell(" ".join(characters))))
         return sorted(needed - set(self.symbols) - (set() if " " in characters else {_SPACE}))
 
@@ -94,7 +93,7 @@ def pieces_of_symbols(symbols: Sequence[str]) -> Pieces:
 
 def train_pieces(texts: Sequence[str], size: int) -> Pieces:
     """Learns at most `size` pieces, or as many more as it takes to spell every character of `texts`."""
-    characters = {character for text in texts for character in text} - {" "}
+    characters = _characters(texts) - {" "}
     sample = texts[:: 1 + len(texts) // _MAX_SENTENCES]
     model = io.BytesIO()
     SentencePieceTrainer.train(
@@ -117,6 +116,11 @@ def train_pieces(texts: Sequence[str], size: int) -> Pieces:
         minloglevel=2,
     )
     return Pieces(model.getvalue())
+
+
+def _characters(texts: Iterable[str]) -> set[str]:
+    """A pool's labels know theirs, and are too many to go through."""
+    return set(getattr(texts, "characters", None) or chain.from_iterable(texts))
 
 
 def _model_message() -> Any:

@@ -23,6 +23,16 @@ _SPLIT_SARA_AM = re.compile(f"{NIKHAHIT}({_MARK}*)[{SARA_AA}{SARA_AM}]")
 _TONE_AFTER_SARA_AM = re.compile(f"{SARA_AM}([{TONE_MARKS}]+)")
 _LOOKALIKES = {"เเ": "แ", "ฤา": "ฤๅ", "ฦา": "ฦๅ"}
 
+MAY_NEED_REPAIR = "|".join(
+    [
+        NIKHAHIT,
+        f"{SARA_AM}[{TONE_MARKS}]",
+        *_LOOKALIKES,
+        *(f"[{''.join(_STACKING[height:])}][{marks}]" for height, marks in enumerate(_STACKING)),
+    ]
+)
+"""A pattern that is found in every text that `repair_spelling` would change, and in few others."""
+
 
 def repair_spelling(text: str) -> str:
     """Gives one spelling to each written form. Different marks all stay."""

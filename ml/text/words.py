@@ -34,9 +34,6 @@ class Equivalents:
     spellings: Mapping[str, str] = field(default_factory=dict)
     thai_numbers: bool = False
 
-    def may_apply(self, *texts: str | None) -> bool:
-        return bool(self.spellings) or (self.thai_numbers and any(NUMBER.search(t or "") for t in texts))
-
     def words(self, *texts: str) -> list[list[Word]]:
         """The words of one clip's texts. A number in any of them makes its readings equal in all."""
         forms: dict[str, str] = {}

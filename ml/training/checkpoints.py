@@ -11,6 +11,7 @@ import xxhash
 from torch import Tensor
 
 from ml.sealed import sound_files, written_sealed
+from ml.training.team import Team
 
 Carried = tuple[object, str]
 """An object, and the name of an attribute of its own that changes as training goes on."""
@@ -36,15 +37,17 @@ class Checkpoint:
         weights: list[Tensor],
         optimiser: torch.optim.Optimizer,
         carried: Sequence[Carried],
+        team: Team,
     ) -> None:
+        """All of a team hold the same state. Its leader saves that, and a team of any size can load it."""
         # A model from a hub can change while the stage's settings do not.
         self.folder, self.interval = folder / _digest(weights), interval
         self.weights, self.optimiser, self.carried = weights, optimiser, carried
-        self.saved_at = time.monotonic()
+        self.team, self.saved_at = team, time.monotonic()
 
     @torch.no_grad()
     def load(self) -> Progress:
-        if not (files := sound_files(self.folder, _SUFFIX)):
+        if not (files := self.team.leaders(sound_files(self.folder, _SUFFIX) if self.team.leads else [])):
             return Progress()
         saved = torch.load(files[-1], map_location="cpu", weights_only=True)
         for weight, value in zip(self.weights, saved["weights"], strict=True):
@@ -60,7 +63,7 @@ class Checkpoint:
 
     def save_if_due(self, progress: Progress, finished: bool) -> None:
         """A finished training is kept too, for the rest of its stage."""
-        if not finished and time.monotonic() - self.saved_at < self.interval:
+        if not self.team.leads or (not finished and time.monotonic() - self.saved_at < self.interval):
             return
         state = {
             "weights": [weight.detach() for weight in self.weights],

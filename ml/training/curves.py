@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -15,13 +16,20 @@ CurveLog = Callable[[str, float, int], None]
 
 
 class Curves:
-    def __init__(self, name: str, log: CurveLog, progress: Progress, steps: int) -> None:
+    def __init__(self, name: str, log: CurveLog, progress: Progress, steps: int, shown: bool) -> None:
         """A resumed training logs its earlier points again, so that its curves are whole."""
         self.name, self.log, self.progress, self.steps = name, log, progress, steps
         for point in progress.points:
             log(*point)
+        hidden: dict[str, Any] = {} if shown else {"disable": True}  # False would override TQDM_DISABLE
         self.bar = tqdm(
-            desc=name, total=steps, initial=progress.step, unit="step", mininterval=1, dynamic_ncols=True
+            desc=name,
+            total=steps,
+            initial=progress.step,
+            unit="step",
+            mininterval=1,
+            dynamic_ncols=True,
+            **hidden,
         )
         self._start_point()
 

@@ -50,9 +50,12 @@ def tune_whisper(
             loss: Tensor = model(mels.to(model.device), labels=labels.to(model.device), use_cache=False).loss
         return loss
 
+    def tokens_of(indices: np.ndarray) -> int:
+        return sum(len(_label(text, examples.texts[index])) for index in indices)
+
     # Every clip costs a whole window, however short it is.
     seconds = np.full(len(examples.texts), float(window))
-    trainer.train("whisper", model, loss_of, seconds, settings, names_of=examples.names)
+    trainer.train("whisper", model, loss_of, seconds, settings, names_of=examples.names, tokens_of=tokens_of)
     write_description(out, "whisper", language=language)
     for part in (model, text.tokeniser, extractor):
         part.save_pretrained(out)

@@ -145,14 +145,20 @@ class ZipformerRecogniser:
             frames = self.encode(batch.speech, settings.augment)
             with self._autocast():
                 loss = training_loss(self.model, frames, targets, self.batches_trained)
-            self.batches_trained += 1
             return loss / max(1, sum(map(len, targets)))
 
+        def tokens_of(indices: np.ndarray) -> int:
+            return max(1, sum(len(self.pieces.encode(examples.texts[index])) for index in indices))
+
         guarded, dice, seconds = self.model.heads.regularised, Dice(trainer.seed), examples.speech.seconds
-        trainer = trainer.carrying((self, "batches_trained"), (dice, "state"), *examples.carried())
+        trainer = trainer.counting_batches(self, "batches_trained").carrying(
+            (dice, "state"), *examples.carried()
+        )
         optimiser = functools.partial(ScaledAdam, clipping=guarded)
         with regularised(self.model, dice) if guarded else nullcontext():
-            trainer.train("zipformer", self.model, loss_of, seconds, settings, optimiser, examples.names)
+            trainer.train(
+                "zipformer", self.model, loss_of, seconds, settings, optimiser, examples.names, tokens_of
+            )
         self.max_seconds = max(self.max_seconds, math.ceil(seconds.max()))
 
     def _autocast(self) -> torch.autocast:

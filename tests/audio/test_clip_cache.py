@@ -6,8 +6,9 @@ import pytest
 import soundfile
 import torch
 
-from ml.audio.clip_cache import SHARD_SECONDS, map_clips
+from ml.audio.clip_cache import map_clips
 from ml.audio.recorded import RecordedSpeech
+from ml.parallel.settings import SHARD_SECONDS
 
 
 def clips(names, seconds=1.0):
@@ -36,7 +37,7 @@ def fetch(table, compute, cache):
 def test_no_clip_is_computed_twice_and_old_shards_stay(tmp_path):
     compute = Shouting()
     assert fetch(clips("abca"), compute, tmp_path) == "ABCA"
-    before = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("*.arrow")}
     assert fetch(clips("dcab"), compute, tmp_path) == "DCAB"
     assert compute.heard == list("abcd")
     assert all(path.stat().st_mtime_ns == time for path, time in before.items())

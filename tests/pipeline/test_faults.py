@@ -10,11 +10,10 @@ import psutil
 import pytest
 import torch
 
+from assets.execution import bring_up_to_date
 from benchmarks.faults import after, computed_twice, live, results
 from ml.disk import full_disk_named
 from ml.errors import UserError
-from ml.stages.running import _partial_work
-from ml.stages.table import stage_table
 from ml.stages.workspace import Workspace
 
 
@@ -63,20 +62,24 @@ def test_killed_stopped_and_doubled_runs_end_as_a_clean_one(new_workspace, finis
     assert running_in_mlflow(workspace) == list(workspace.root.glob(".ethai/resume/*")) == []
 
 
-def test_partial_work_belongs_to_its_settings_and_data(copied):
-    def folder():
-        workspace = Workspace(copied.root)
-        settings = workspace.settings()
-        return _partial_work(stage_table(settings)["zipformer_iter1"], workspace, settings).folder()
+def test_partial_work_belongs_to_its_settings_and_data(copied, monkeypatch):
+    def stop(run, iteration):
+        raise KeyboardInterrupt(run.partial_work.folder)
 
+    def folder():
+        with pytest.raises(KeyboardInterrupt) as stopped:
+            bring_up_to_date(Workspace(copied.root), "zipformer_iter1", {})
+        return stopped.value.args[0]
+
+    monkeypatch.setattr("ml.stages.zipformer.train_on_refined_labels", stop)
+    copied.set({"refinement.training.epochs": 6})
     first = folder()
-    copied.set({"checkpoint_seconds": 1, "speech_llm.draft_bonus": 1})
+    copied.set({"checkpoint_seconds": 1, "workers": 1, "speech_llm.draft_bonus": 1})
     assert folder() == first
     copied.set({"refinement.training.epochs": 7})
     second = folder()
-    labels = copied.root / "artifacts/refined_labels_iter1/labels.parquet"
-    labels.unlink()
-    labels.write_bytes(b"other labels")
+    copied.set({"refinement.threshold": 0.01})
+    bring_up_to_date(Workspace(copied.root), "refined_labels_iter1", {})
     assert len({first, second, folder()}) == 3
 
 

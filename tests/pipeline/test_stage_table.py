@@ -19,6 +19,7 @@ DEMO = read_settings(PROFILES / "demo.yaml")
 PLUMBING = {
     "corpora.settings",
     "errors",
+    "parallel.workers",
     "partial_work",
     "sealed",
     "files",

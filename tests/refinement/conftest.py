@@ -5,7 +5,7 @@ from rapidfuzz.distance import Levenshtein
 
 from ml.refinement.hearing import Hearing
 from ml.refinement.settings import RefinementSettings
-from ml.refinement.strategies import judge
+from ml.refinement.strategies import judge, shard_verdicts
 from ml.text.normalise import scoring_text
 from ml.text.words import Equivalents
 
@@ -42,7 +42,13 @@ def judged():
             for place, name in enumerate(["given", "zipformer", "anchor"])
         }
         table = pa.table({"clip": np.arange(len(clips)), "duration": np.ones(len(clips)), **texts})
-        hearing = Hearing(table, scorers, equivalents or Equivalents(), anchor_cer)
-        return judge(hearing, RefinementSettings(**SETTINGS | settings), iteration, ask).to_pylist()
+        settings = RefinementSettings(**SETTINGS | settings)
+
+        def sit(shards):
+            hearings = (Hearing(shard, scorers, equivalents or Equivalents(), anchor_cer) for shard in shards)
+            return [shard_verdicts(hearing, settings) for hearing in hearings].__iter__
+
+        shards = [table.slice(first, 3) for first in range(0, len(table), 3)]
+        return pa.concat_tables(judge(shards.__iter__, sit, settings, iteration, ask)).to_pylist()
 
     return run

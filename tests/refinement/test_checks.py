@@ -4,7 +4,8 @@ import pytest
 from ml.errors import UserError
 from ml.refinement.guards import no_worse_on_dev
 from ml.refinement.settings import Guards
-from ml.refinement.slices import kept_by_slice, slicings, starved
+from ml.refinement.slices import kept_shares, slice_hours, slicings, starved
+from ml.refinement.tallies import summed
 from ml.reports.listening import differences
 from ml.stages.review import read_spellings
 
@@ -21,7 +22,9 @@ def test_a_slice_loses_the_clips_that_are_dropped_and_those_that_are_respelt():
     given = ["ไป meeting"] * 30 + ["ชั้น ๒"] * 30
     labels = ["ไปมีตติ้ง"] * 13 + ["ไป m"] * 7 + [None] * 4 + given[24:]
     clips = pa.table({"given": given, "label": labels, "duration": [3.6] * 60, "c": ["a", "b"] * 30})
-    slices = pa.concat_tables(kept_by_slice(clips, one) for one in slicings({"accent": "c"}))
+    slices = pa.concat_tables(
+        kept_shares(summed(slice_hours(clips, one), ["slice"])) for one in slicings({"accent": "c"})
+    )
     shares = {row["slice"]: row["kept_share"] for row in slices.to_pylist()}
     assert shares == pytest.approx(
         {"Latin script": 7 / 30, "digits": 1, "accent: a": 28 / 30, "accent: b": 28 / 30}

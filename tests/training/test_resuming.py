@@ -32,7 +32,7 @@ def crashing(folder, after, curve=None):
             curve.append((name, value, step))
 
     curve = [] if curve is None else curve
-    return Trainer(3, log, PartialWork(lambda: folder, checkpoint_seconds=0))
+    return Trainer(3, log, PartialWork(folder, checkpoint_seconds=0))
 
 
 def assert_resumes_exactly(train, folder):
