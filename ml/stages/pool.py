@@ -143,8 +143,7 @@ class Split:
             job, read = Transcribing(model_folder, is_zipformer, shelf), reader()
             return job, lacking.seconds, lambda some: read(np.searchsorted(rows, some))
 
-        folder = self.run.workspace.cache / "transcripts" / f"{digest([model_folder])}-{code_digest(code)}"
-        cache = ClipCache(folder, "transcripts", self.run.workers)
+        cache = ClipCache(transcript_cache(self.run.workspace, model_folder), "transcripts", self.run.workers)
         shelf, places = cache.filled(self.column("fingerprint"), prepare)
         return lambda rows: shelf.take(places[rows])
 
@@ -163,6 +162,14 @@ def write_labels_after(run: Run, iteration: int, path: Path) -> None:
 def sets_of_test(run: Run) -> dict[str, Split]:
     test = Split.of(run, "test")
     return {name: test.take(test.has("corpus", name)) for name in pc.unique(test.clips["corpus"]).to_pylist()}
+
+
+def transcript_cache(workspace: Workspace, model_folder: Path) -> Path:
+    return (
+        workspace.cache
+        / "transcripts"
+        / f"{digest([model_folder])}-{code_digest(decoding_code(model_folder))}"
+    )
 
 
 def filterbank_cache(workspace: Workspace) -> Path:
