@@ -35,6 +35,8 @@ class Gradients:
     names_of: Names
     report: Callable[[str], None]
     team: Team
+    # Whether an update may have several parts.
+    is_shared: bool
 
     @cached_property
     def average(self) -> Callable[[], None]:
@@ -88,7 +90,7 @@ class Gradients:
         self, parts: Sequence[Part], pieces: int, begin: Callable[[Part], None]
     ) -> tuple[float, float]:
         """The loss and the tokens of this process. A pass that is the whole update counts as one token."""
-        is_whole = len(parts) == pieces == self.team.size == 1
+        is_whole = pieces == 1 and not self.is_shared
         total_loss = total_tokens = 0.0
         for part in parts:
             begin(part)

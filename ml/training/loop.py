@@ -72,7 +72,10 @@ class Trainer:
         weights: list[torch.Tensor] = [weight for weight in model.parameters() if weight.requires_grad]
         optimiser = optimiser_type(weights, lr=settings.learning_rate)
         tokens_of = tokens_of or (lambda rows: seconds[rows].sum())
-        gradients = Gradients(name, weights, loss_of, tokens_of, seconds, names_of, _report, self.team)
+        is_shared = settings.accumulate * self.team.size > 1
+        gradients = Gradients(
+            name, weights, loss_of, tokens_of, seconds, names_of, _report, self.team, is_shared
+        )
         checkpoint = (work := self.partial_work) and Checkpoint(
             work.next_folder(), work.checkpoint_seconds, weights, optimiser, self.carried, self.team
         )
@@ -81,7 +84,6 @@ class Trainer:
             _report(f"{name} resumes after step {progress.step} of {len(updates)}.")
 
         counted = getattr(*self.counter) if self.counter else 0
-        is_shared = settings.accumulate * self.team.size > 1
 
         def begin(batches_before: int, part: Part) -> None:
             self._count(counted + batches_before + part.batch)
