@@ -54,7 +54,7 @@ def test_results_keep_their_order_a_model_loads_once_and_a_lost_shard_is_tried_a
 
 
 def test_a_shard_that_kills_every_worker_stops_the_pass():
-    with closing(Workers(most=2)) as workers, pytest.raises(UserError, match="4 workers in turn .* shard 2"):
+    with closing(Workers(most=2)) as workers, pytest.raises(UserError, match=r"4 workers in turn .* shard 2"):
         list(workers.map(lambda shard: shard and os._exit(1), [0, 1], 2, "exits"))
 
 
