@@ -6,7 +6,7 @@ BIN := .venv/bin
 run: setup
 	$(BIN)/ethai run
 
-test: setup .peers/ready .peers/exports/ready .peers/s3/ready
+test: setup .peers/ready .peers/exports/ready .peers/s3/ready .peers/ray/ready
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: setup
@@ -54,6 +54,17 @@ export ACTIVATION
 		boto3==1.44.23 botocore==1.44.23 jmespath==1.1.0 s3transfer==0.19.5 \
 		moto==5.2.7 py-partiql-parser==0.6.3 responses==0.26.3 xmltodict==1.1.1
 	touch $@
+
+# The `ray` extra, with only what .venv lacks of its needs.
+.peers/ray/ready: .venv/ready
+	$(BIN)/pip install --quiet --upgrade --no-deps --no-compile --target .peers/ray \
+		ray==2.61.0 msgpack==1.2.4 jsonschema==4.26.0 jsonschema-specifications==2025.9.1 \
+		referencing==0.37.0 rpds-py==2026.9.1
+	touch $@
+
+.PHONY: bench-scale
+bench-scale: setup
+	@$(BIN)/python benchmarks/scale.py
 
 pins:
 	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

@@ -1,5 +1,6 @@
 """A cache's shards, as one long column of which only the parts in use are opened."""
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from ml.sealed import sound_files, written_sealed
 
 _SUFFIX = ".arrow"
+_MAPPED_FILES = 20_000  # Linux allows a process 65,530 memory maps
 
 
 @dataclass(frozen=True)
@@ -22,24 +24,39 @@ class Shelf:
     def search(cls, cache: Path, fingerprints: pa.ChunkedArray) -> tuple["Shelf", np.ndarray]:
         """What the cache holds now, and each clip's place in that, or -1."""
         files = sound_files(cache, _SUFFIX)
-        held = [pa.concat_arrays(_opened(file)["fingerprint"].chunks) for file in files]  # copied, to unmap
-        places = pc.index_in(fingerprints, pa.chunked_array(held, pa.string()))
-        return cls(files, np.cumsum([0, *map(len, held)])), places.fill_null(-1).to_numpy()
+        by_file = list(map(_fingerprints, files))
+        held, rows = pa.chunked_array(by_file, pa.string()), None
+        if 2 * len(fingerprints) < len(held):  # dev need not pay for an index of the whole pool
+            wanted = pc.is_in(held, fingerprints)
+            held, rows = held.filter(wanted), np.append(np.flatnonzero(wanted), -1)
+        places = pc.index_in(fingerprints, held).fill_null(-1).to_numpy()
+        return cls(files, np.cumsum([0, *map(len, by_file)])), places if rows is None else rows[places]
+
+    def file_of(self, places: np.ndarray | int) -> np.ndarray:
+        return np.searchsorted(self.starts, places, "right") - 1
 
     def mapped(self, places: np.ndarray) -> tuple[pa.ChunkedArray, np.ndarray]:
         """The values of the files that hold these places, mapped from disk, and the places among those."""
-        sizes = np.diff(self.starts)
-        files = np.searchsorted(self.starts, places, "right") - 1
+        sizes, files = np.diff(self.starts), self.file_of(places)
         used = np.bincount(files, minlength=len(sizes)) > 0
-        chunks = [
-            chunk for file in np.flatnonzero(used) for chunk in _opened(self.files[file])["value"].chunks
-        ]
+        chunks = [_values(self.files[file]) for file in np.flatnonzero(used)]
         values = pa.chunked_array(chunks, None if chunks else pa.large_string())
         return values, places - np.cumsum(sizes * ~used)[files]
 
     def take(self, places: np.ndarray) -> pa.ChunkedArray:
         values, among = self.mapped(places)
         return values.take(among)
+
+
+class Browser:
+    """Gives a shelf's values one at a time, in any order. It maps a file when it first needs it."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self.shelf, self._values = shelf, functools.lru_cache(_MAPPED_FILES)(_values)
+
+    def __getitem__(self, place: int) -> pa.Scalar:
+        file = self.shelf.file_of(place)
+        return self._values(self.shelf.files[file])[place - self.shelf.starts[file]]
 
 
 def write_shard(fingerprints: pa.ChunkedArray, values: pa.Array, folder: Path) -> Path:
@@ -50,7 +67,14 @@ def write_shard(fingerprints: pa.ChunkedArray, values: pa.Array, folder: Path) -
     return sound_files(folder, _SUFFIX)[0]
 
 
-def _opened(file: Path) -> pa.Table:
-    """It takes a memory map while it is in use, and Linux allows a process 65,530."""
+def _fingerprints(file: Path) -> pa.Array:
+    """Read, since a memory map would also fetch what lies around them."""
+    options = pa.ipc.IpcReadOptions(included_fields=[0], use_threads=False)
+    with pa.OSFile(str(file)) as stream:  # and copied, or they would keep room for the whole file
+        return pa.concat_arrays(pa.ipc.open_file(stream, options=options).read_all()[0].chunks)
+
+
+def _values(file: Path) -> pa.Array:
     with pa.memory_map(str(file)) as stream:
-        return pa.ipc.open_file(stream).read_all()
+        values = pa.ipc.open_file(stream).read_all()["value"]
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()

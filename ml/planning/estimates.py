@@ -8,12 +8,16 @@ from ml.planning.corpora import CorpusSurvey
 from ml.stages.settings import ScratchZipformer, Settings, TunedWhisper
 
 _FILTERBANK_BYTES_PER_HOUR = 3600 * FRAMES_PER_SECOND * MEL_BINS * 2
+# For each clip, as benchmarks/scale.py measures them on two cores.
+_POOL_BYTES, _ANCHOR_BYTES, _ROUND_BYTES = 340, 280, 480
+_ROUND_SECONDS, _TRAINING_START_SECONDS = 22e-6, 4e-6
+_SHARED_EFFICIENCY = 0.9  # assumed, of each GPU among several
 
 
 def stage_hours(
     settings: Settings, corpora: Sequence[CorpusSurvey], pace: Mapping[str, float]
 ) -> dict[str, float]:
-    """Hours of work if nothing is cached, every round keeps every clip, and compression saves nothing."""
+    """Hours of one device if nothing is cached, every round keeps every clip, and compression saves nothing."""
     cost = defaultdict(float, pace)
     precise, weak, dev, test = (
         sum(corpus.hours for corpus in corpora if corpus.role == role)
@@ -50,10 +54,26 @@ def stage_hours(
     }
 
 
+def bookkeeping_hours(settings: Settings, corpora: Sequence[CorpusSurvey]) -> float:
+    """The work on tables, which more GPUs do not shorten."""
+    rounds, clips = settings.refinement.rounds, sum(corpus.clips for corpus in corpora)
+    trainings = rounds + 1 + 3 * bool(settings.llm)
+    return clips * (rounds * _ROUND_SECONDS + trainings * _TRAINING_START_SECONDS) / 3600
+
+
+def wall_hours(device_hours: float, gpus: int) -> float:
+    return device_hours / (gpus * _SHARED_EFFICIENCY if gpus > 1 else 1)
+
+
 def workspace_bytes(settings: Settings, corpora: Sequence[CorpusSurvey], zipformer_bytes: int) -> int:
-    """The filterbanks, and each copy of the Zipformer: in `artifacts`, in DVC's cache and in the registry."""
+    """The filterbanks, the tables and transcripts, and each copy of the Zipformer."""
     filterbanks = (
         sum(corpus.hours for corpus in corpora) * _FILTERBANK_BYTES_PER_HOUR * settings.cache_filterbanks
     )
     rounds = settings.refinement.rounds + 1
-    return int(filterbanks + zipformer_bytes * (2 * rounds + 5))
+    for_a_clip = _POOL_BYTES + _ANCHOR_BYTES + settings.refinement.rounds * _ROUND_BYTES
+    return int(
+        filterbanks
+        + for_a_clip * sum(corpus.clips for corpus in corpora)
+        + zipformer_bytes * (2 * rounds + 5)
+    )

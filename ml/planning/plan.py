@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,15 +16,18 @@ from ml.corpora.corpus import describe_rejects, read_corpus
 from ml.corpora.members import members
 from ml.errors import UserError
 from ml.models.device import require_gpu
+from ml.parallel.cluster import Cluster
 from ml.planning.corpora import CorpusSurvey, survey_corpus
-from ml.planning.estimates import stage_hours, workspace_bytes
+from ml.planning.estimates import bookkeeping_hours, stage_hours, workspace_bytes
 from ml.planning.models import ModelSurvey, known_of, pretrained_models, survey_model
+from ml.planning.paper import assumed_pace
 from ml.stages.pool import filterbank_cache
 from ml.stages.settings import Settings
 from ml.stages.workspace import Workspace
 from ml.text.normalise import training_text
 
 GIGABYTE = 1e9
+_COMPARED_GPUS = (1, 8, 64)
 
 
 @dataclass
@@ -33,7 +36,13 @@ class Plan:
     models: list[ModelSurvey] = field(default_factory=list)
     # What is needed and what there is, in bytes.
     room: dict[str, tuple[int, int]] = field(default_factory=dict)
+    # Of one device, by stage.
     hours: dict[str, float] = field(default_factory=dict)
+    bookkeeping_hours: float = 0.0
+    # Each number of GPUs to give the time for. 0 is this machine's CPU.
+    gpus: tuple[int, ...] = (0,)
+    # Otherwise the hours come from a trial.
+    is_assumed: bool = False
     problems: list[str] = field(default_factory=list)
 
     @contextmanager
@@ -69,6 +78,12 @@ def make_plan(workspace: Workspace, settings: Settings, trial: bool) -> Plan:
     if settings.needs_gpu:
         with plan.checking("device"):
             require_gpu()
+    gpus = torch.cuda.device_count()
+    if settings.ray.address:
+        with plan.checking("cluster"), closing(Cluster(settings.ray.address, workspace.root)) as cluster:
+            gpus = cluster.gpus()
+    if gpus or settings.needs_gpu:
+        plan.gpus = tuple(sorted({*_COMPARED_GPUS, min(gpus, settings.workers or gpus) or 1}))
     downloads = sum({model.name: model.download_bytes for model in plan.models}.values())
     plan.need("disk for downloads", downloads, _free(Path(HF_HUB_CACHE)), "Set HF_HOME to a larger disk.")
 
@@ -76,6 +91,13 @@ def make_plan(workspace: Workspace, settings: Settings, trial: bool) -> Plan:
     if trial and not plan.problems:
         with plan.checking("trial"):
             zipformer_bytes = _try(plan, workspace, settings)
+    if (
+        not plan.hours
+        and len(plan.corpora) == len(members(settings.data))
+        and (pace := assumed_pace(settings))
+    ):
+        plan.hours, plan.is_assumed = stage_hours(settings, plan.corpora, pace), True
+    plan.bookkeeping_hours = bookkeeping_hours(settings, plan.corpora)
     stored = sum(file.stat().st_size for file in filterbank_cache(workspace).glob("*.arrow"))
     needed = max(0, workspace_bytes(settings, plan.corpora, zipformer_bytes) - stored)
     plan.need("disk for the workspace", needed, _free(workspace.root), "Set cache_filterbanks to false.")

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ml.audio.clips import read_clips
 from ml.audio.recorded import RecordedSpeech
-from ml.audio.shelf import Shelf
+from ml.audio.shelf import Browser, Shelf
 from ml.audio.speech import Featured, Speech, Waveforms
 from ml.models.kinds import load_model
 from ml.models.transcriber import Transcriber, transcribe
@@ -19,7 +19,7 @@ AUDIO_COLUMNS = ("key", "recording", "channel", "start", "duration")
 
 def speech_of(clips: pa.Table, filterbanks: Shelf | None) -> RecordedSpeech:
     """With a shelf, the column `filterbank` has each clip's place on it."""
-    cached = filterbanks.mapped(clips["filterbank"].to_numpy()) if filterbanks else None
+    cached = (Browser(filterbanks), clips["filterbank"].to_numpy()) if filterbanks else None
     return RecordedSpeech(clips.combine_chunks(), np.arange(len(clips)), cached)
 
 

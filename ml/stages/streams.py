@@ -3,10 +3,10 @@
 Every table of the training clips lists them in the pool's order, so joining two needs no index.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ class Rows:
     def __init__(self, path: Path, columns: Sequence[str] | None = None) -> None:
         file = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20)
         self.count: int = file.metadata.num_rows
-        self._batches = file.iter_batches(STRETCH_ROWS, columns=columns, use_threads=False)
+        self._batches = _read_ahead(file.iter_batches(STRETCH_ROWS, columns=columns, use_threads=False))
         self._held = file.schema_arrow.empty_table().select(columns or file.schema_arrow.names)
         self._passed = 0
 
@@ -75,8 +75,17 @@ class Rows:
         self._held, self._passed = self._held.slice(count), self._passed + count
 
 
+def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The next one is decoded on another core while this one is used."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
+
+
 @contextmanager
-def table_writer(path: Path, schema: pa.Schema) -> Iterator[Any]:
+def table_writer(path: Path, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
     """Yields a function that adds rows. The bytes do not depend on how many come at a time."""
     schema = schema.with_metadata({"format_version": str(FORMAT_VERSION)})
     held = schema.empty_table()

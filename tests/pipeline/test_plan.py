@@ -6,7 +6,10 @@ import pytest
 import torch
 from huggingface_hub.errors import GatedRepoError
 
-from ml.stages.workspace import Workspace
+from ml.planning.corpora import CorpusSurvey
+from ml.planning.models import known_of
+from ml.planning.paper import CLIP_SECONDS
+from ml.stages.workspace import LIBRARY, Workspace
 
 
 def test_a_plan_counts_the_data_and_estimates_each_stage(new_workspace):
@@ -59,3 +62,25 @@ def test_the_gpu_profile_needs_no_precise_clips(nowhere, finished):
     options = ["--profile", "gpu", "--weak", corpus / "weak.jsonl", "--dev", corpus / "dev.jsonl"]
     assert nowhere.ethai("init", ".", *options).exit_code == 0
     assert Workspace(nowhere.root).settings().needs_gpu
+
+
+def test_the_page_on_cost_has_the_figures_that_the_plan_gives(nowhere, monkeypatch):
+    page = (LIBRARY.parent / "docs/cost.md").read_text()
+    hours = {
+        name: float(amount.replace(",", ""))
+        for name, amount in re.findall(r"\| `(\w+)` \| ([\d,]+) \|\n", page)
+    }
+
+    def survey(member, *rest):
+        clips = round(3600 * hours[member.name] / CLIP_SECONDS)
+        return CorpusSurvey(member.name, member.role, clips, hours[member.name], "manifest", "unknown")
+
+    monkeypatch.setattr("ml.planning.plan.survey_corpus", survey)
+    monkeypatch.setattr("ml.planning.plan.survey_model", lambda role, model, root: known_of(role, model))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 8)
+    assert nowhere.ethai("init", ".", "--profile", "paper").exit_code == 0
+    *_, room, times, note = nowhere.ethai("plan", "--no-trial").stdout.split("\n\n")[:5]
+    assert "assumed" in note
+    assert re.search(r"disk for the workspace +(\S+ GB)", room)[1] in page, room
+    written = " ".join(re.sub(r"[|`]|---", " ", page).split())
+    assert " ".join(times.split()) in written, times
