@@ -54,7 +54,10 @@ def tune_whisper(
             loss: Tensor = model(encoder_outputs=heard, labels=labels.to(model.device), use_cache=False).loss
         return loss
 
-    trainer.train("whisper", model, loss_of, seconds, settings, names_of=examples.names)
+    def tokens_of(indices: np.ndarray) -> int:
+        return sum(len(_label(text, examples.texts[index])) for index in indices)
+
+    trainer.train("whisper", model, loss_of, seconds, settings, names_of=examples.names, tokens_of=tokens_of)
     write_description(out, "whisper", language=language, fits_window=fits)
     for part in (model, text.tokeniser, extractor):
         part.save_pretrained(out)

@@ -20,6 +20,7 @@ PLUMBING = {
     "cores",
     "corpora.settings",
     "errors",
+    "parallel.workers",
     "partial_work",
     "sealed",
     "files",
