@@ -42,10 +42,10 @@ def machine() -> str:
 
 def write(name: str, table: str) -> None:
     before, _, after = re.split(
-        rf"(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", PAGE.read_text(), maxsplit=1, flags=re.DOTALL
+        rf"(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", PAGE.read_text("utf-8"), maxsplit=1, flags=re.DOTALL
     )
     with written_whole(PAGE) as partial:
-        partial.write_text(f"{before}{machine()}\n\n{table}\n{after}")
+        partial.write_text(f"{before}{machine()}\n\n{table}\n{after}", "utf-8")
 
 
 def main() -> None:

@@ -86,6 +86,9 @@ def zipformer_rows(ours: ZipformerRecogniser, examples: Examples, compiled: bool
     theirs, dtype = authors_model(ours.model.shape, len(ours.pieces)), number_type("auto")
     from zipformer.modules.optim import ScaledAdam
 
+    if best_device().type == "cpu":
+        dtype = torch.float32  # their backward pass knows only CUDA's mixed precision
+
     optimiser = ScaledAdam(theirs.named_parameters(), lr=LEARNING_RATE, clipping_scale=2.0)
     batches = duration_batches(examples.speech.seconds, batch_seconds() / 2)
 

@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
 from ml.audio.clip_cache import map_clips
 from ml.audio.clips import read_clips
 from ml.audio.fbank import MEL_BINS, filterbank
+from ml.cores import across_cores
+
+_RECORDINGS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,12 @@ class RecordedSpeech:
 
 
 def packed_filterbanks(clips: pa.Table) -> pa.Array:
-    return _packed(read_clips(clips))
+    """The cores share it by runs of whole recordings."""
+    names = clips["recording"]
+    changes = 1 + np.flatnonzero(pc.not_equal(names[1:], names[:-1])) if len(names) else np.arange(0)
+    bounds = [0, *changes[_RECORDINGS_AT_ONCE - 1 :: _RECORDINGS_AT_ONCE].tolist(), len(clips)]
+    runs = [clips[start:end] for start, end in pairwise(bounds)]
+    return pa.concat_arrays(across_cores(lambda run: _packed(read_clips(run)), runs))
 
 
 def _packed(clips: Iterable[np.ndarray]) -> pa.Array:

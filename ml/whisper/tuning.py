@@ -34,7 +34,10 @@ def tune_whisper(
 ) -> None:
     """It learns to hear clips of up to `longest_seconds` in windows that fit them. None keeps its window."""
     text = WhisperText.load(folder, language)
-    model: Any = WhisperForConditionalGeneration.from_pretrained(folder, dtype=torch.float32)
+    attention = "eager" if best_device().type == "cpu" else "sdpa"  # a CPU's fused one is slow backwards
+    model: Any = WhisperForConditionalGeneration.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation=attention
+    )
     model.config.apply_spec_augment = False  # its masks would come from a generator that nothing seeds
     fits = longest_seconds is not None
     longest = _keep_positions(model, longest_seconds or _WHOLE_WINDOW_SECONDS)

@@ -1,7 +1,9 @@
 """The encoder in int8 on ONNX Runtime, which is the fastest way to run a large one on a CPU."""
 
+import json
 import sys
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +37,9 @@ class Int8Encoder:
 
 
 def _key(model: Zipformer) -> str:
-    state = xxhash.xxh3_64(f"{model.shape}{digest([Path(__file__).parent], '*.py')}".encode())
+    state = xxhash.xxh3_64(
+        json.dumps([astuple(model.shape), digest([Path(__file__).parent], "*.py")]).encode()
+    )
     for weight in model.parameters():
         state.update(weight.detach().numpy().data)
     return state.hexdigest()

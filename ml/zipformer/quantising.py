@@ -15,15 +15,16 @@ def quantise(model: onnx.ModelProto) -> None:
     A constant that is added before or after a layer is folded into its bias.
     """
     graph = _Wiring(model.graph)
-    nodes = []
+    nodes, folded = [], set()
     for node in model.graph.node:
         if not (layer := graph.linear_layer(node)):
             nodes.append(node)
             continue
         source, result, (weight, bias) = node.input[0], node.output[0], layer
-        if before := graph.addition_before(source):
+        if (before := graph.addition_before(source)) and before[0] not in folded:
             source, bias = before[0], bias + np.broadcast_to(before[1], len(weight)) @ weight
         while after := graph.addition_after(result):
+            folded.add(result)
             result, bias = after[0], bias + after[1]
         nodes += _int8_linear(model.graph, source, weight, bias, result)
     _keep_needed(model.graph, nodes)
