@@ -62,6 +62,11 @@ export ACTIVATION
 		referencing==0.37.0 rpds-py==2026.9.1
 	touch $@
 
+.PHONY: bench
+bench: setup .peers/ready .peers/exports/ready
+	$(BIN)/python -m benchmarks.speed .bench ../shared/peers/zipformer_peer.py ../shared/data/an4 \
+		../shared/data/cv-th $(if $(ONLY),--only $(ONLY))
+
 .PHONY: bench-scale
 bench-scale: setup
 	@$(BIN)/python benchmarks/scale.py
