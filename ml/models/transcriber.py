@@ -66,7 +66,7 @@ def hear_audible(
     spread = across_cores if getattr(model, "batch_per_core", False) and best_device().type == "cpu" else map
     return {
         row: one
-        for heard in spread(hear_batch, _batches(speech.seconds, batch_size))
+        for heard in spread(hear_batch, _batches(model, speech.seconds, batch_size))
         for row, one in heard.items()
     }
 
@@ -88,8 +88,8 @@ def _within_memory(hear: Callable[[Speech], list[Heard]], batch: Speech) -> list
     return [one for half in halves for one in _within_memory(hear, batch.take(half))]
 
 
-def _batches(seconds: np.ndarray, batch_size: int | None) -> list[np.ndarray]:
+def _batches(model: Transcriber, seconds: np.ndarray, batch_size: int | None) -> list[np.ndarray]:
     if batch_size is None:
-        return duration_batches(seconds, batch_seconds())
+        return duration_batches(seconds, max(batch_seconds(), getattr(model, "least_batch_seconds", 0)))
     order = np.argsort(-seconds, kind="stable")
     return [order[start : start + batch_size] for start in range(0, len(order), batch_size)]

@@ -1,11 +1,13 @@
 """Where there is a voice, by the Silero model. A recogniser would invent words for the rest."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from ml.audio.fbank import RATE_HZ
 from ml.audio.speech import Speech
+from ml.cores import across_cores
 from ml.models.transcriber import Transcriber, transcribe_chosen
 
 _WINDOW_SAMPLES = 512
@@ -39,10 +41,12 @@ class VoiceGated:
     """Whisper's own no-speech token cannot do this job: a fine-tuned Whisper has forgotten it."""
 
     model: Transcriber
+    # Whisper sorts a batch by window, and a step of its decoder costs little more for many clips than for few.
+    least_batch_seconds: ClassVar[float] = 480.0
 
     @property
     def max_seconds(self) -> float:
         return self.model.max_seconds
 
     def transcribe_batch(self, batch: Speech) -> list[str]:
-        return transcribe_chosen(self.model, batch, list(map(has_voice, batch.samples())))
+        return transcribe_chosen(self.model, batch, across_cores(has_voice, batch.samples()))

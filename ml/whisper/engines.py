@@ -48,9 +48,11 @@ class TorchEngine:
 class Int8Engine:
     """CTranslate2, the engine of faster-whisper, on the CPU."""
 
-    def __init__(self, folder: Path, marks: range) -> None:
+    def __init__(self, folder: Path, marks: range, batch_per_core: bool) -> None:
+        """Short windows are too little work to share among cores, so each core takes batches of its own."""
         import ctranslate2
 
+        self.batch_per_core, cores = batch_per_core, torch.get_num_threads()
         self.suppressed = [-1, *marks]  # -1 stands for the checkpoint's own list
 
         def write(out: Path) -> None:
@@ -58,7 +60,10 @@ class Int8Engine:
                 str(out), None, "int8", force=True
             )
 
-        load = partial(ctranslate2.models.Whisper, compute_type="int8", intra_threads=torch.get_num_threads())
+        batches, threads = (cores, 1) if batch_per_core else (1, cores)
+        load = partial(
+            ctranslate2.models.Whisper, compute_type="int8", inter_threads=batches, intra_threads=threads
+        )
         self.model = converted("ctranslate2", ctranslate2.__version__, digest([folder]), write, load)
 
     def decode(self, mels: Tensor, prompt: list[int], limit: int) -> list[list[int]]:

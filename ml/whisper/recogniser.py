@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
 from ml.audio.pauses import split_at_pauses
 from ml.audio.speech import Speech, Waveforms
+from ml.cores import across_cores
 from ml.errors import UserError
 from ml.models.device import Precision, best_device, number_type
 from ml.text.loops import without_loop
@@ -63,7 +65,9 @@ class WhisperRecogniser:
         end = text.tokeniser.eos_token_id
         engine: Engine
         if precision == "int8" or (precision == "auto" and best_device().type == "cpu"):
-            engine = Int8Engine(folder, range(end + 1, WhisperConfig.from_pretrained(folder).vocab_size))
+            engine = Int8Engine(
+                folder, range(end + 1, WhisperConfig.from_pretrained(folder).vocab_size), fits_window
+            )
         else:
             model: Any = WhisperForConditionalGeneration.from_pretrained(folder, dtype=number_type(precision))
             engine = TorchEngine(model.to(best_device()), end)
@@ -74,13 +78,15 @@ class WhisperRecogniser:
         return float(self.extractor.chunk_length)
 
     def transcribe_batch(self, batch: Speech) -> list[str]:
-        texts = np.empty(len(batch.seconds), dtype=object)
         window_of = windows(batch.seconds, self.extractor.chunk_length, self.fits_window)
-        for window in np.unique(window_of).tolist():
-            rows, size = np.flatnonzero(window_of == window), _BATCH_WINDOW_SECONDS // window
-            for part in np.array_split(rows, math.ceil(len(rows) / size)):
-                texts[part] = self._transcribe(batch.take(part), window)
-        return list(texts)
+        parts = []
+        for window in np.unique(window_of)[::-1]:
+            rows = np.flatnonzero(window_of == window)
+            parts += np.array_split(rows, math.ceil(len(rows) / (_BATCH_WINDOW_SECONDS // window)))
+        spread = across_cores if getattr(self.engine, "batch_per_core", False) else map
+        found = spread(lambda rows: self._transcribe(batch.take(rows), int(window_of[rows[0]])), parts)
+        texts = dict(zip(chain(*parts), chain(*found), strict=True))
+        return [texts[row] for row in range(len(window_of))]
 
     def _transcribe(self, batch: Speech, window: int) -> list[str]:
         limits = (batch.seconds * _MAX_TOKENS_PER_SECOND + _SPARE_TOKENS).astype(int).clip(max=self.text.room)
