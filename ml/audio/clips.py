@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ml.audio.decode import SAMPLE_RATE, read_channels
+from ml.audio.spans import Span, read_spans
 
 
 def read_clips(clips: pa.Table) -> Iterator[np.ndarray]:
@@ -16,10 +16,5 @@ def read_clips(clips: pa.Table) -> Iterator[np.ndarray]:
     batches = clips.select(["recording", "channel", "start", "duration"]).to_batches(max_chunksize=4096)
     rows = (row for batch in batches for row in batch.to_pylist())
     for recording, group in groupby(rows, key=itemgetter("recording")):
-        segments = list(group)
-        channels = sorted({segment["channel"] for segment in segments})
-        tracks = dict(zip(channels, read_channels(Path(recording), channels), strict=True))
-        for segment in segments:
-            first = round(segment["start"] * SAMPLE_RATE)
-            last = first + round(segment["duration"] * SAMPLE_RATE)
-            yield tracks[segment["channel"]][first:last].copy()  # a view would pin the whole recording
+        spans = [Span(row["channel"], row["start"], row["duration"]) for row in group]
+        yield from read_spans(Path(recording), spans)

@@ -25,12 +25,12 @@ def read_audio(path: Path, channel: int = MIX) -> np.ndarray:
 
 def read_channels(path: Path, channels: list[int]) -> np.ndarray:
     """Several channels from one decoding, shaped (channels, samples)."""
-    return np.ascontiguousarray(np.concatenate(list(_stream_channels(path, channels))).T)
+    return np.ascontiguousarray(np.concatenate(list(stream_channels(path, channels))).T)
 
 
-def stream_audio(path: Path) -> Iterator[np.ndarray]:
+def stream_audio(path: Path, channel: int = MIX) -> Iterator[np.ndarray]:
     """`read_audio` in blocks, so that hours are never held whole."""
-    return (block[:, 0] for block in _stream_channels(path, [MIX]))
+    return (block[:, 0] for block in stream_channels(path, [channel]))
 
 
 def stream_array(samples: np.ndarray, rate: int) -> Iterator[np.ndarray]:
@@ -52,14 +52,31 @@ def stream_array(samples: np.ndarray, rate: int) -> Iterator[np.ndarray]:
     return (block[:, 0] for block in _resampled(blocks, rate, [MIX]))
 
 
-def _stream_channels(path: Path, channels: list[int]) -> Iterator[np.ndarray]:
-    blocks = stream_blocks(Path(path))
-    first = next(blocks)
+def count_channels(path: Path) -> int:
+    return int(next(stream_blocks(Path(path))).samples.shape[1])
+
+
+def stream_channels(path: Path, channels: list[int], second: int = 0) -> Iterator[np.ndarray]:
+    """Blocks of (samples, channels), from a whole second on: there every rate's samples meet."""
+    early = min(second, 1)  # the resampler needs what came just before
+    return _without_first(_stream_channels(path, channels, second - early), early * SAMPLE_RATE)
+
+
+def _stream_channels(path: Path, channels: list[int], second: int) -> Iterator[np.ndarray]:
+    blocks = stream_blocks(Path(path), second=second)
+    if (first := next(blocks, None)) is None:
+        return
     if max(channels) >= first.samples.shape[1]:
         raise AudioError(path, f"no channel {max(channels)} (channels count from 0)")
     if first.rate not in _RATES:
         raise AudioError(path, f"undecodable audio (a sample rate of {first.rate} Hz)")
     yield from _resampled(chain([first], blocks), first.rate, channels)
+
+
+def _without_first(blocks: Iterator[np.ndarray], count: int) -> Iterator[np.ndarray]:
+    for block in blocks:
+        yield block[count:]
+        count = max(0, count - len(block))
 
 
 def _resampled(blocks: Iterator[Block], rate: int, channels: list[int]) -> Iterator[np.ndarray]:

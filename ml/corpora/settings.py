@@ -37,6 +37,7 @@ class CorpusSource(Section):
     labels: "CorpusSource | None" = None  # a file of labels to lay over the corpus's own
     only_relabelled: bool = False  # leave out the clips that `labels` does not list
     empty_is_silence: bool = False  # otherwise an empty transcript is a missing one
+    weight: float = Field(1.0, gt=0, le=1000)  # how often an epoch hears each of its clips
     licence: str | None = None
     revision: str | None = None
 

@@ -3,13 +3,15 @@
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ml.corpora.members import members
 from ml.corpora.pool import build_pool
 from ml.corpora.slices import manifest_columns
 from ml.errors import UserError
+from ml.files import write_json
 from ml.stages.keyed import hours, write_table
 from ml.stages.running import Figures, Run
 
-_ROLES_OF_SPLIT = {"train": ["precise", "weak"], "dev": ["dev"], "test": ["test"]}
+_ROLES_OF_SPLIT = {"train": ["precise", "weak"], "precise": ["precise"], "dev": ["dev"], "test": ["test"]}
 
 
 def read_corpora(run: Run) -> Figures:
@@ -28,6 +30,8 @@ def read_corpora(run: Run) -> Figures:
         raise UserError(
             "No training clip has a label. Add a transcribed corpus to data.precise in params.yaml."
         )
+    weights = {one.name: one.source.weight for one in members(run.settings.data) if one.source.weight != 1}
+    write_json(run.out / "train/weights.json", weights)
     clips = tables["clips"]
     write_table(manifest_columns(run.settings.data, clips, run.workspace.root), run.out / "slices.parquet")
     return {

@@ -3,7 +3,8 @@
 from ml.stages.settings import SPEECH_LLMS, SYSTEMS, Settings
 
 TRAIN_CLIPS, TRAIN_LABELS = "raw_corpora/train/clips.parquet", "raw_corpora/train/labels.parquet"
-DEV = "raw_corpora/dev"
+TRAIN_WEIGHTS = "raw_corpora/train/weights.json"
+PRECISE, DEV = "raw_corpora/precise", "raw_corpora/dev"
 
 
 def systems(settings: Settings) -> dict[str, str]:

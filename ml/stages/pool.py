@@ -27,7 +27,7 @@ from ml.zipformer.recogniser import ZipformerRecogniser
 
 GIVEN_TRANSCRIPTS = "transcripts.parquet"
 
-_FILTERBANK_CODE = ("codecs", "decode", "clips", "fbank", "recorded")
+_FILTERBANK_CODE = ("codecs", "decode", "spans", "clips", "fbank", "recorded")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from ml.audio.settings import Augmentation
 from ml.corpora.demo.settings import DemoSettings
 from ml.corpora.settings import CorpusSource, DataSettings
 from ml.refinement.settings import RefinementSettings
@@ -138,9 +139,11 @@ class Settings(Section):
     tracking_uri: str | None = None
     demo: DemoSettings | None = None
     data: DataSettings
+    augmentation: Augmentation = Augmentation()
     zipformer: ScratchZipformer | IcefallZipformer = Field(discriminator="kind")
     anchor: ScratchZipformer | TunedWhisper | PretrainedRecogniser | Transcripts = Field(discriminator="kind")
     refinement: RefinementSettings
+    last_pass: TrainingSettings | None = None  # of the best round's Zipformer, over the precise clips
     llm: Llm | None  # without one, the Zipformer is the final model
     speech_llm: SpeechLlmSettings
     compression: CompressionSettings

@@ -1,20 +1,34 @@
 """Every stage of the pipeline, described once. The Dagster assets and `dvc.yaml` both come from here."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from ml.stages.names import DEV, TRAIN_CLIPS, TRAIN_LABELS, decisions_of_round, labels_of_round, systems
+from ml.stages.names import (
+    DEV,
+    TRAIN_CLIPS,
+    TRAIN_LABELS,
+    TRAIN_WEIGHTS,
+    decisions_of_round,
+    labels_of_round,
+    systems,
+)
 from ml.stages.settings import (
     Pretrained,
     PretrainedRecogniser,
+    ScratchZipformer,
     Settings,
     TinyLlama,
     Transcripts,
+    TunedWhisper,
 )
 from ml.stages.stage import Stage
 
 _LISTENING = (
     "stages/pool.py",
     "stages/keyed.py",
+    "stages/examples.py",
+    "corpora/paths.py",
+    "corpora/rows.py",
     "stages/locating.py",
     "audio",
     "text",
@@ -27,6 +41,13 @@ _ZIPFORMER = (*_LISTENING, *_GUARDS, "stages/starting.py")
 _ANCHOR = (*_LISTENING, "stages/starting.py", "evaluation", "whisper")
 _SPEECH_LLM = (*_LISTENING, "speech_llm", "compression/frames.py", "compression/strategies.py", "evaluation")
 _SWEEP = (*_SPEECH_LLM, "stages/speech_llm.py", "stages/modes.py", "compression", "reports/plots.py")
+_TRAIN_ON_THE_POOL = (
+    "train_on_given_labels",
+    "train_on_refined_labels",
+    "train_stage1",
+    "train_stage2",
+    "sweep",
+)
 _JUDGING = ("strategy", "threshold", "lazy_anchor", "relabel_precise", "read_numbers", "guards")
 
 
@@ -34,7 +55,25 @@ def stage_table(settings: Settings) -> dict[str, Stage]:
     """The stages by name, each after those that it reads."""
     with_llm = (_speech_llm, _compression) if settings.llm else ()
     groups = (_corpora, _anchor, _refinement, _evidence, *with_llm, _evaluation)
-    return {stage.name: stage for group in groups for stage in group(settings)}
+    return {stage.name: _as_trained(stage, settings) for group in groups for stage in group(settings)}
+
+
+def _as_trained(stage: Stage, settings: Settings) -> Stage:
+    """With what every training on speech reads: the augmentation and, of the whole pool, the weights."""
+    name = stage.function.partition(":")[2]
+    on_precise = {
+        "make_aligner": isinstance(settings.zipformer, ScratchZipformer),
+        "make_anchor": isinstance(settings.anchor, ScratchZipformer | TunedWhisper),
+        "choose_round": settings.last_pass is not None,
+    }
+    if not on_precise.get(name) and name not in _TRAIN_ON_THE_POOL:
+        return stage
+    return replace(
+        stage,
+        inputs=(*stage.inputs, *([TRAIN_WEIGHTS] if name in _TRAIN_ON_THE_POOL else [])),
+        settings=(*stage.settings, "augmentation"),
+        sources=(*stage.sources, *filter(None, [settings.augmentation.noise_folder])),
+    )
 
 
 def _corpora(settings: Settings) -> Iterator[Stage]:
@@ -140,7 +179,7 @@ def _round(number: int, settings: Settings) -> Iterator[Stage]:
             *([decisions_of_round(number - 1)] if number > 1 else []),
         ),
         settings=("language", *(f"refinement.{key}" for key in _JUDGING)),
-        code=(*_LISTENING, "stages/checks.py", "corpora/rows.py", "refinement", "evaluation", "whisper"),
+        code=(*_LISTENING, "stages/checks.py", "refinement", "evaluation", "whisper"),
         arguments={"iteration": number},
         checks={"keeps_enough": "The round keeps enough of the weak hours to train on."},
     )
@@ -166,7 +205,7 @@ def _evidence(settings: Settings) -> Iterator[Stage]:
         "evidence:report_refinement",
         inputs=("raw_corpora", *decisions, *_zipformers(settings), "best_zipformer"),
         settings=("refinement.strategy", "refinement.threshold"),
-        code=(*_LISTENING, "stages/checks.py", "corpora/rows.py", "refinement", "evaluation", "reports"),
+        code=(*_LISTENING, "stages/checks.py", "refinement", "evaluation", "reports"),
         published=("refinement.html", "refinement.json"),
         checks={"slices_are_kept": "No slice, such as Latin script or digits, keeps far less than the pool."},
     )

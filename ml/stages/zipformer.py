@@ -7,6 +7,7 @@ from ml.evaluation.cer import score
 from ml.models.transcriber import transcribe
 from ml.refinement.guards import Check, no_worse_on_dev
 from ml.stages.checks import read_ending, write_checks, write_ending
+from ml.stages.examples import augmented, weighted_examples
 from ml.stages.keyed import write_table
 from ml.stages.names import labels_of_round
 from ml.stages.pool import Split, labels_after
@@ -19,7 +20,7 @@ from ml.zipformer.splicing import spliced
 def train_on_given_labels(run: Run) -> Figures:
     settings, examples, dev = run.settings.zipformer, _examples(run, 0), Split.of(run, "dev")
     zipformer = starting_zipformer(settings, examples.texts, run.settings.seed, run.workspace.root)
-    zipformer.train(examples, settings.training, run.trainer())
+    zipformer.train(augmented(run, examples), settings.training, run.trainer())
     zipformer.save(run.out)
     write_ending(run.out, None)
     return _figures(0, dev, transcribe(zipformer, dev.speech()), examples)
@@ -40,7 +41,7 @@ def train_on_refined_labels(run: Run, iteration: int) -> Figures:
     before, examples = transcribe(zipformer, dev.speech()), _examples(run, iteration)
     zipformer.cover(examples.texts)  # a correction or the anchor may bring new characters
     varied = spliced(examples, zipformer, settings.splice, seed)
-    zipformer.train(varied, settings.training, run.trainer(seed))
+    zipformer.train(augmented(run, varied), settings.training, run.trainer(seed))
     after = transcribe(zipformer, dev.speech())
 
     figures = _figures(iteration, dev, after, examples)
@@ -68,7 +69,8 @@ def choose_round(run: Run) -> Figures:
 
 
 def _examples(run: Run, iteration: int) -> Examples:
-    return Split.of(run, "train").examples(pq.read_table(run.input(labels_of_round(iteration))))
+    labels = pq.read_table(run.input(labels_of_round(iteration)))
+    return weighted_examples(run, labels, run.settings.seed + iteration)
 
 
 def _pass_through(run: Run, iteration: int, cause: str) -> Figures:

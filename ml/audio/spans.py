@@ -1,0 +1,40 @@
+"""Stretches of a recording, at a cost in time and memory that does not grow with its length."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ml.audio.decode import SAMPLE_RATE, stream_channels
+
+_NEAR_SAMPLES = 20 * SAMPLE_RATE  # a shorter gap is decoded, and a longer one is skipped
+
+
+class Span(NamedTuple):
+    channel: int
+    start: float
+    duration: float
+
+
+def read_spans(path: Path, spans: Sequence[Span]) -> Iterator[np.ndarray]:
+    """Each one's samples, in the order given. Spans that follow one another share one decoding."""
+    channels = sorted({span.channel for span in spans})
+    blocks: Iterator[np.ndarray] = iter(())
+    held: deque[np.ndarray] = deque()
+    first_held = end_held = -1
+    for span in spans:
+        first = round(span.start * SAMPLE_RATE)
+        last = first + round(span.duration * SAMPLE_RATE)
+        if not 0 <= first_held <= first <= end_held + _NEAR_SAMPLES:
+            second = int(span.start) if first > _NEAR_SAMPLES else 0
+            blocks, held = stream_channels(path, channels, second), deque()
+            first_held = end_held = second * SAMPLE_RATE
+        while end_held < last and (block := next(blocks, None)) is not None:
+            held.append(block)
+            end_held += len(block)
+        while held and first_held + len(held[0]) <= first:
+            first_held += len(held.popleft())
+        track = [block[:, channels.index(span.channel)] for block in held]
+        yield np.concatenate([np.empty(0, np.float32), *track])[first - first_held : last - first_held].copy()
