@@ -13,6 +13,7 @@ from ml.serving.tracking import tracked
 from ml.stages.dvc_files import pin_models, prepare
 from ml.stages.running import drop_partial_work, run_stage
 from ml.stages.settings import Settings
+from ml.stages.sources import as_clips, sampled
 from ml.stages.stage import Stage
 from ml.stages.table import stage_table
 from ml.stages.workspace import ARTIFACTS, Workspace
@@ -27,7 +28,7 @@ class Outcome:
 def bring_up_to_date(workspace: Workspace, name: str, tags: dict[str, str]) -> Outcome:
     with exclusive(workspace):
         pin_models(workspace, [name])
-        settings = prepare(workspace, look_at_corpora=name == "raw_corpora")
+        settings = prepare(workspace, look_at_corpora=name in ("recordings", "raw_corpora"))
         stage = find_stage(workspace, settings, name)
         if not stage.versioned:
             with tracked(workspace, name, settings.values_of(stage.settings), tags) as run:
@@ -76,6 +77,9 @@ def find_stage(workspace: Workspace, settings: Settings, name: str) -> Stage:
 
 def _audio_changed(workspace: Workspace, settings: Settings, stage: Stage) -> bool:
     """Recordings stay where the user keeps them, out of DVC's sight."""
+    out = workspace.artifact(stage.name)
+    if stage.name == "recordings":
+        return sources_changed(sampled(settings.data), workspace.root, out, workspace.recordings_cache)
     return stage.name == "raw_corpora" and sources_changed(
-        settings.data, workspace.root, workspace.artifact(stage.name), workspace.corpora_cache
+        as_clips(settings.data), workspace.root, out, workspace.corpora_cache
     )

@@ -6,14 +6,15 @@ Each part prints its table, and fails if it misses its target. What DIR already 
 """
 
 import argparse
-import json
 import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import soundfile
 import soxr
 from arms import branch, change, make
+from joining import PAUSE_SECONDS, Placed, join, rows_of
 
 from ml.audio.decode import SAMPLE_RATE, read_audio
 from ml.audio.speech import Waveforms
@@ -21,12 +22,17 @@ from ml.evaluation.cer import score
 from ml.models.kinds import load_model
 from ml.models.transcriber import transcribe
 from ml.stages.creation import create_workspace
+from ml.stages.running import read_figures
 from ml.stages.workspace import Workspace
 
+EPISODES = 6
 
-def rows_of(manifest: Path) -> list[dict[str, Any]]:
-    rows = map(json.loads, manifest.read_text().splitlines())
-    return [row | {"audio_filepath": manifest.parent / row["audio_filepath"]} for row in rows]
+
+def episodes(folder: Path, an4: Path, pauses: tuple[float, float] = PAUSE_SECONDS) -> dict[str, list[Placed]]:
+    """The weak clips in their order, as recordings of about seven minutes."""
+    rows = rows_of(an4 / "weak.jsonl")
+    parts = enumerate(np.array_split(np.arange(len(rows)), EPISODES))
+    return {f"ep{n}": join([rows[at] for at in part], folder / f"ep{n}.flac", n, pauses) for n, part in parts}
 
 
 def workspace_on(root: Path, an4: Path, weak: list[Path], changes: dict[str, Any] | None = None) -> Workspace:
@@ -42,9 +48,12 @@ def workspace_on(root: Path, an4: Path, weak: list[Path], changes: dict[str, Any
     return Workspace(root)
 
 
+def heard_by(model: Path, rows: list[dict[str, Any]]) -> list[str]:
+    return transcribe(load_model(model), Waveforms([read_audio(row["audio_filepath"]) for row in rows]))
+
+
 def cer_of(model: Path, rows: list[dict[str, Any]]) -> float:
-    speech = Waveforms([read_audio(row["audio_filepath"]) for row in rows])
-    return score([row["text"] for row in rows], transcribe(load_model(model), speech)).cer
+    return score([row["text"] for row in rows], heard_by(model, rows)).cer
 
 
 def mu_law_copy(rows: list[dict[str, Any]], folder: Path) -> list[dict[str, Any]]:
@@ -73,7 +82,22 @@ def telephone(folder: Path, an4: Path) -> bool:
     return closed >= 0.5
 
 
-PARTS = {part.__name__: part for part in (telephone,)}
+def no_text(folder: Path, an4: Path) -> bool:
+    """Both arms have the profile's rounds and epochs."""
+    episodes(folder / "audio_alone", an4)
+    test, heard = rows_of(an4 / "test.jsonl"), {}
+    references = [row["text"] for row in test]
+    print("weak part            dev    test")
+    for name, weak in (("recordings, no text", [folder / "audio_alone"]), ("none", [])):
+        arm = workspace_on(folder / ("no_text" if weak else "precise_alone"), an4, weak)
+        make(arm, "best_zipformer")
+        heard[name] = heard_by(best := arm.artifact("best_zipformer"), test)
+        print(f"{name:19} {read_figures(best)['dev_cer']:5.1%}  {score(references, heard[name]).cer:5.1%}")
+    ours, theirs = (score(references, texts).cer for texts in heard.values())
+    return ours < theirs
+
+
+PARTS = {part.__name__: part for part in (no_text, telephone)}
 
 
 def main() -> None:

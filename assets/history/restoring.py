@@ -16,6 +16,7 @@ from ml.errors import UserError
 from ml.files import written_whole
 from ml.stages.dvc_files import prepare
 from ml.stages.settings import Settings
+from ml.stages.sources import as_clips
 from ml.stages.table import stage_table
 from ml.stages.workspace import ARTIFACTS, Workspace
 
@@ -76,7 +77,7 @@ def recompute(versions: Versions, result: Result, gone: list[str]) -> Iterator[t
         execute(workspace, settings, stage, VersionedStage(versions, name), {})
         identical = hashes(read_lock(workspace)[name]) == hashes(result.stages[name])
         yield name, identical
-        if name == "raw_corpora" and not identical:
+        if name in ("recordings", "raw_corpora") and not identical:
             raise UserError(
                 "The corpora are not those of this result, so no more of it is recomputed. "
                 "Put them back, or use `ethai run` on today's data."
@@ -93,7 +94,7 @@ def outdated(versions: Versions, result: Result) -> list[str]:
 def _require_same_audio(workspace: Workspace, settings: Settings) -> None:
     """Otherwise new audio would be cached under the old one's fingerprints."""
     with TemporaryDirectory(dir=workspace.scratch) as today:
-        build_pool(settings.data, workspace.root, Path(today), workspace.corpora_cache)
+        build_pool(as_clips(settings.data), workspace.root, Path(today), workspace.corpora_cache)
         if changed := changed_clips(workspace.artifact("raw_corpora"), Path(today)):
             raise UserError(
                 f"The rest cannot be recomputed: the audio of {len(changed)} clips, such as {changed[0]}, "

@@ -16,10 +16,17 @@ import click
 @click.option("--language", help="A code such as th. By default, from the script of the labels.")
 @click.option("--precise", multiple=True, metavar="PATH", help="A corpus with checked transcripts.")
 @click.option("--weak", multiple=True, metavar="PATH", help="A corpus with doubtful transcripts, or none.")
-@click.option("--dev", metavar="PATH", help="The corpus on which every choice is made.")
+@click.option("--dev", metavar="PATH", help="For every choice. By default, it is split off --precise.")
 @click.option("--test", multiple=True, metavar="NAME=PATH", help="A corpus that only measures.")
 @click.option("--truth", metavar="PATH", help="Checked transcripts of some weak clips. They only measure.")
 @click.option("--encoding", help="Of the corpora's text files, such as cp874. By default UTF-8.")
+@click.option("--subtitles", metavar="TAG", help="The language tag of the subtitles to read, such as th.")
+@click.option(
+    "--channels",
+    type=click.Choice(["mix", "split"]),
+    default="mix",
+    help="With split, each side of a call that has no text is a speaker of its own.",
+)
 def command(
     directory: Path,
     profile: str,
@@ -32,6 +39,8 @@ def command(
     test: tuple[str, ...],
     truth: str | None,
     encoding: str | None,
+    subtitles: str | None,
+    channels: str,
 ) -> None:
     """Make a workspace in DIRECTORY."""
     from ml.stages.creation import create_workspace
@@ -42,7 +51,13 @@ def command(
             whole, root = Path(path).expanduser().absolute(), directory.absolute()
             whole = whole.parent.resolve() / whole.name if whole.name != ".." else whole.resolve()
             path = str(whole.relative_to(root.resolve()) if whole.is_relative_to(root.resolve()) else whole)
-        return {"path": path, "encoding": encoding} if encoding else path
+        how = {
+            "encoding": encoding,
+            "subtitles": subtitles,
+            "channel": None if channels == "mix" else channels,
+        }
+        stated = {key: value for key, value in how.items() if value}
+        return {"path": path, **stated} if stated else path
 
     data = {
         "precise": list(map(source, precise)),
@@ -52,7 +67,9 @@ def command(
         "truth": truth and source(truth),
     }
     given = {role: sources for role, sources in data.items() if sources}
-    settings = create_workspace(directory, profile, given, language, paper=method == "paper", llm=not no_llm)
+    settings = create_workspace(
+        directory, profile, given, language, method == "paper", not no_llm, click.echo
+    )
     click.echo(f"Made {directory} (language: {settings.language}). Go there and run `ethai run`.")
 
 

@@ -155,7 +155,7 @@ def _decoded(container: "InputContainer") -> Iterator[tuple["Packet", list[Block
 
 
 def _av_blocks_from(path: Path, second: int) -> Iterator[Block]:
-    """Timestamps are rounded, or guessed, so they only say where to look. A landmark gives the exact place."""
+    """Timestamps are rounded, or guessed, so they only say where to look. A landmark gives the place."""
     import av
 
     status = path.stat()

@@ -66,6 +66,6 @@ class Degraded:
     def _noise(self, count: int, rng: np.random.Generator) -> np.ndarray:
         if not self.noises:
             return coloured_noise(count, rng)
-        path, seconds = self.noises[rng.integers(len(self.noises))], count / SAMPLE_RATE
+        path, seconds = self.noises[int(rng.integers(len(self.noises)))], count / SAMPLE_RATE
         start = rng.uniform(0, max(0, estimated_seconds(path) - seconds))
         return next(read_spans(path, [Span(MIX, start, seconds)]))

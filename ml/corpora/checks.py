@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ml.audio.decode import MIX
+from ml.corpora.channels import split_channels
 from ml.corpora.recordings import STATS, probe_recordings
 from ml.corpora.rows import reject, with_columns
 from ml.corpora.settings import ClipLimits, CorpusSource
@@ -25,26 +26,31 @@ def check_audio(rows: pa.Table, source: CorpusSource, cache: Path) -> tuple[pa.T
     """Adds durations, channels and hashes to the rows. Also returns the files' sizes and mtimes."""
     probes = probe_recordings(pc.unique(rows["recording"]).drop_null(), cache)
     audio = probes.take(pc.index_in(rows["recording"], probes["recording"]))
+    if source.channel == "split":
+        rows, audio = split_channels(rows, audio)
     rows = reject(rows, pc.is_valid(audio["problem"]), audio["problem"])
 
-    channel = pc.fill_null(rows["channel"], MIX if source.channel == "mix" else source.channel)
+    channel = pc.fill_null(rows["channel"], MIX if isinstance(source.channel, str) else source.channel)
     rows = reject(rows, pc.greater_equal(channel, audio["channels"]), "no such channel in the recording")
 
     left = pc.subtract(audio["seconds"], rows["start"])
     overrun = pc.fill_null(pc.subtract(rows["duration"], left), 0.0)
     outside = pc.or_(pc.less(rows["start"], 0), pc.less_equal(left, 0))
     outside = pc.or_(outside, pc.greater(overrun, END_TOLERANCE_SECONDS))
-    rows = reject(rows, outside, "segment outside its recording, or truncated audio")
+    if not source.segment:  # or its times may be late, or drift
+        rows = reject(rows, outside, "segment outside its recording, or truncated audio")
     rows = reject(rows, pc.less(rows["duration"], 0), "segment ends before it starts")
 
     # A rejected row keeps the length that it claims, so that lost hours can be counted.
-    fitted = pc.min_element_wise(rows["duration"], left)
+    fitted = (pc.coalesce if source.segment else pc.min_element_wise)(rows["duration"], left)
     rows = with_columns(
         rows,
         duration=pc.if_else(pc.is_null(rows["reason"]), fitted, rows["duration"]),
         channel=pc.if_else(pc.equal(audio["channels"], 1), MIX, channel).cast(pa.int16()),
         file_hash=audio["file_hash"],
         sound_hash=audio["sound_hash"],
+        recording_seconds=audio["seconds"],
+        mixing=audio["mixing"],
     )
     return rows, probes.select(STATS.names)
 

@@ -8,13 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ml.audio.probe import CANCEL, DIFFER
 from ml.corpora.checks import check_audio, check_labels, check_lengths, reject_duplicates
 from ml.corpora.labels import lay_over
 from ml.corpora.licences import UNKNOWN
 from ml.corpora.paths import explaining_locale
 from ml.corpora.read import open_corpus
 from ml.corpora.rows import where
+from ml.corpora.sampling import sample_clips, sample_uncut
 from ml.corpora.settings import ClipLimits, CorpusSource
+from ml.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,18 @@ class Corpus:
             "utterances": len(self.clips),
             "labelled": pc.sum(pc.match_substring_regex(self.clips["text"], r"\S"), min_count=0).as_py(),
             "seconds": self.seconds,
+            "channels": {how: self._recordings_that(how) for how in (DIFFER, CANCEL)},
             "rejected": [
                 {"where": where(row), "reason": row["reason"], "id": row["id"], "audio": row["recording"]}
                 for row in rejects
             ],
         }
+
+    def _recordings_that(self, mix: str) -> list[str]:
+        found: list[str] = pc.unique(
+            self.clips["recording"].filter(pc.equal(self.clips["mixing"], mix))
+        ).to_pylist()
+        return found
 
 
 def total_seconds(rows: pa.Table) -> float:
@@ -63,15 +73,40 @@ def read_corpus(
 ) -> Corpus:
     """Every row ends in `clips` or in `rejects`. Without a role, labels are optional and left as written."""
     listing = open_corpus(source, root, cache, role)
-    rows, audio_stats = check_audio(lay_over(listing.table(), source, root), source, cache)
+    rows = lay_over(listing.table(), source, root)
+    if source.hours and source.segment:
+        rows = sample_uncut(rows, source.hours)
+    rows, audio_stats = check_audio(rows, source, cache)
     if role is not None:
         rows = check_labels(rows, source, required=role != "weak")
-    rows = reject_duplicates(check_lengths(rows, limits))
+    rows = reject_duplicates(rows if source.segment else check_lengths(rows, limits))
     usable = pc.is_null(rows["reason"])
     licence = source.licence or listing.licence or UNKNOWN
     clips = rows if pc.all(usable).as_py() else rows.filter(usable)  # filtering would copy every row
+    rejects = rows.filter(pc.invert(usable))
+    if source.hours and not source.segment and len(clips):
+        sample = sample_clips(clips, source.hours)
+        clips, rejects = sample, rejects[: len(rejects) * len(sample) // len(clips)]  # as large a share
     clips = clips if role is None else _by_recording(clips)
-    return Corpus(listing.layout, licence, clips, rows.filter(pc.invert(usable)), audio_stats)
+    return Corpus(listing.layout, licence, clips, rejects, audio_stats)
+
+
+def read_usable(source: CorpusSource, root: Path, cache: Path, limits: ClipLimits, role: str) -> Corpus:
+    """As `read_corpus`, but it stops where too much is rejected."""
+    corpus = read_corpus(source, root, cache, limits, role)
+    what = f"{source.path} ({role})"
+    if not len(corpus.clips):
+        cause = describe_rejects(corpus.rejects)
+        raise UserError(
+            f"{what} has no usable clip: {cause}.\nCheck its path and mount with `ethai inspect`."
+        )
+    if corpus.rejected_share > limits.max_rejected_share:
+        raise UserError(
+            f"{corpus.rejected_share:.1%} of {what} is rejected: {describe_rejects(corpus.rejects)}.\n"
+            "Check its path and mount with `ethai inspect`, or raise data.max_rejected_share "
+            f"from {limits.max_rejected_share:g}."
+        )
+    return corpus
 
 
 def _by_recording(clips: pa.Table) -> pa.Table:

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ml.audio.decode import MIX
+from ml.corpora.rows import reject
 from ml.errors import UserError
 from ml.text.distance import scoring_batches
 
@@ -39,6 +40,12 @@ def shared_audio(training: pa.Table, held_out: pa.Table) -> pa.Table:
     same_channel = (channel[0] == channel[1]) | (channel == MIX).any(axis=0)
     order = [("held_out", "ascending"), ("training", "ascending")]
     return pairs.filter(same_time & same_channel).select(["training", "held_out"]).sort_by(order)
+
+
+def without_held_out_recordings(training: pa.Table, held_out: pa.Table) -> pa.Table:
+    """Rejects every part and channel of a recording that dev or test has a part of."""
+    shared = pc.is_in(training["sound_hash"], held_out["sound_hash"])
+    return reject(training, shared, "held out: a dev or test set has this recording")
 
 
 def shared_speakers(training: pa.Table, held_out: pa.Table) -> pa.ChunkedArray:

@@ -1,5 +1,6 @@
 """Which of several licences binds a model most."""
 
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -33,6 +34,12 @@ def card_licence(corpus: Path) -> str | None:
     except (OSError, UnicodeError, YAMLError, KeyError, TypeError):
         return None
     return strictest(map(str, named if isinstance(named, list) else [named])) if named else None
+
+
+def write_card(folder: Path, licence: str) -> None:
+    """So that manifests that are derived from a corpus keep its licence."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "README.md").write_text(f"---\nlicense: {json.dumps(licence)}\n---\n", encoding="utf-8")
 
 
 def _words(terms: str) -> set[str]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ml.corpora import leaks
-from ml.corpora.corpus import Corpus, describe_rejects, read_corpus, total_seconds
+from ml.corpora.corpus import Corpus, read_usable, total_seconds
 from ml.corpora.freshness import sources_changed, sources_state, write_stamp
 from ml.corpora.labels import matched_texts, read_labels
 from ml.corpora.licences import strictest
@@ -27,8 +27,11 @@ def build_pool(data: DataSettings, root: Path, out: Path, cache: Path) -> None:
     if not data.precise and not data.weak:
         raise UserError("There is no training corpus. Add one to data.precise or data.weak in params.yaml.")
     state = sources_state(data, root)  # taken first, so that an edit during the build is noticed later
-    corpora = {member: _read_member(member, data, root, cache.resolve()) for member in members(data)}
-    rows = pa.concat_tables(_tagged(corpus.clips, member) for member, corpus in corpora.items())
+    corpora = {
+        member: read_usable(member.source, root, cache.resolve(), data, member.role)
+        for member in members(data)
+    }
+    rows = pa.concat_tables(tagged(corpus.clips, member) for member, corpus in corpora.items())
     training_rows = sum(
         len(corpus.clips) for member, corpus in corpora.items() if member.role in TRAINING_ROLES
     )
@@ -36,7 +39,7 @@ def build_pool(data: DataSettings, root: Path, out: Path, cache: Path) -> None:
     training, left_out, shared = _separate(rows.slice(0, training_rows), held_out, data)
 
     clips = pa.concat_tables([training, held_out])
-    rejects = [_tagged(corpus.rejects, member) for member, corpus in corpora.items()]
+    rejects = [tagged(corpus.rejects, member) for member, corpus in corpora.items()]
     summary = {
         "corpora": [_summary(member, corpus, clips) for member, corpus in corpora.items()],
         "strictest_licence": strictest(corpus.licence for corpus in corpora.values()),
@@ -48,24 +51,7 @@ def build_pool(data: DataSettings, root: Path, out: Path, cache: Path) -> None:
     write_stamp(state, pa.concat_tables(corpus.audio_stats for corpus in corpora.values()), out, cache)
 
 
-def _read_member(member: Member, data: DataSettings, root: Path, cache: Path) -> Corpus:
-    corpus = read_corpus(member.source, root, cache, data, member.role)
-    what = f"{member.source.path} ({member.role})"
-    if not len(corpus.clips):
-        cause = describe_rejects(corpus.rejects)
-        raise UserError(
-            f"{what} has no usable clip: {cause}.\nCheck its path and mount with `ethai inspect`."
-        )
-    if corpus.rejected_share > data.max_rejected_share:
-        raise UserError(
-            f"{corpus.rejected_share:.1%} of {what} is rejected: {describe_rejects(corpus.rejects)}.\n"
-            "Check its path and mount with `ethai inspect`, or raise data.max_rejected_share "
-            f"from {data.max_rejected_share:g}."
-        )
-    return corpus
-
-
-def _tagged(rows: pa.Table, member: Member) -> pa.Table:
+def tagged(rows: pa.Table, member: Member) -> pa.Table:
     return with_columns(
         rows,
         key=pc.binary_replace_slice(rows["id"], 0, 0, f"{member.name}/"),
@@ -93,6 +79,8 @@ def _separate(
     }
     leaked = pa.array(np.isin(np.arange(len(training)), pairs["training"].to_numpy()))
     training = reject(training, leaked, "held out: a dev or test set has this audio")
+    if "recordings" in data.hold_out:
+        training = leaks.without_held_out_recordings(training, held_out)
     for kind, names in shared.items():
         if kind in data.hold_out:
             training = reject(

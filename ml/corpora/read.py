@@ -19,6 +19,7 @@ from ml.corpora.layouts import (
     parquet,
     table,
 )
+from ml.corpora.layouts.subtitled import is_subtitles
 from ml.corpora.licences import card_licence
 from ml.corpora.listing import Listing, Request
 from ml.corpora.paths import absolute, is_audio, without_suffix
@@ -40,7 +41,9 @@ LAYOUTS: dict[str, Recogniser] = {
     "nemo": nemo.recognise,
     "table": table.recognise,
     "folder": folder.recognise,
+    "subtitles": folder.recognise,
 }
+_FOLDERS = ("folder", "subtitles")
 _INNER_FOLDERS = ("th", "th_th", "Thai", "data", "parquet-data")  # where downloads keep their Thai part
 _MAX_DEPTH = 3
 _MANIFEST_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".json.gz", ".jsonl.gz")
@@ -78,15 +81,15 @@ def _what_is_needed(path: Path, source: CorpusSource) -> str:
 def _recognise(request: Request) -> Listing | None:
     path = request.path
     if path.is_dir():
-        plain = request.source.layout == "folder"
-        return (None if plain else _in_folder(request, _MAX_DEPTH)) or _first(request, "folder")
+        plain = request.source.layout in _FOLDERS
+        return (None if plain else _in_folder(request, _MAX_DEPTH)) or _first(request, *_FOLDERS)
     if not path.is_file():
         raise UserError(f"{path} is a pipe or a device, and can be read only once. Save it to a file first.")
     for endings, cure in _CURES.items():
         if path.name.lower().endswith(endings):
             raise UserError(f"{path} {cure}")
-    if is_audio(path.name):
-        return _first(request, "folder")
+    if is_audio(path.name) or is_subtitles(path.name):
+        return _first(request, *_FOLDERS)
     return _first(request, *LAYOUTS) if path.stat().st_size else table.empty(path)
 
 
@@ -99,7 +102,7 @@ def _first(request: Request, *layouts: str) -> Listing | None:
 
 def _in_folder(request: Request, depth: int) -> Listing | None:
     """A corpus with manifests, in this folder or in the one below it that a download would have made."""
-    if listing := _first(request, *(name for name in LAYOUTS if name != "folder")):
+    if listing := _first(request, *(name for name in LAYOUTS if name not in _FOLDERS)):
         return listing
     if folder.starts_with_a_pair(request.path):
         return None

@@ -24,6 +24,7 @@ _PROBES = pa.schema(
         "channels": pa.int16(),
         "file_hash": pa.large_string(),
         "sound_hash": pa.large_string(),
+        "mixing": pa.large_string(),
     }
 )
 _SHARD_FILES = 20_000  # an interrupted pass loses at most this many
@@ -43,7 +44,7 @@ def _stat(path: str) -> tuple[str, int, int]:
 
 def probe_recordings(paths: pa.Array, cache: Path) -> pa.Table:
     """One row for each distinct path. Only new or changed files are decoded."""
-    folder = cache / "recordings-2"
+    folder = cache / "recordings-3"
     folder.mkdir(parents=True, exist_ok=True)
     stats = stat_files(values(paths))
     known = _remembered(stats, folder)

@@ -27,17 +27,24 @@ class CorpusSource(Section):
     """
 
     path: str = Field(min_length=1)
-    name: str | None = Field(None, pattern=r"^[^/]+$")  # of a training corpus; from its path by default
+    name: str | None = Field(
+        default=None, pattern=r"^[^/]+$"
+    )  # of a training corpus; from its path by default
     layout: str | None = None  # recognised from the path by default
     split: str | None = None
     encoding: str | None = None
-    channel: NonNegativeInt | Literal["mix"] = "mix"  # for rows that name none
+    channel: NonNegativeInt | Literal["mix", "split"] = "mix"  # for rows that name none
+    segment: bool = False  # its recordings are long, and the `segments` asset cuts them into clips
+    subtitles: str | None = None  # the language tag in the names of the subtitle files to read
+    hours: float | None = Field(
+        default=None, gt=0, allow_inf_nan=False
+    )  # only a sample of whole recordings is read
     audio: str | None = None  # the folder that the rows' audio paths count from
     text_column: str | None = None
     labels: "CorpusSource | None" = None  # a file of labels to lay over the corpus's own
     only_relabelled: bool = False  # leave out the clips that `labels` does not list
     empty_is_silence: bool = False  # otherwise an empty transcript is a missing one
-    weight: float = Field(1.0, gt=0, le=1000)  # how often an epoch hears each of its clips
+    weight: float = Field(default=1.0, gt=0, le=1000)  # how often an epoch hears each of its clips
     licence: str | None = None
     revision: str | None = None
 
@@ -60,10 +67,10 @@ class CorpusSource(Section):
 
 
 class ClipLimits(Section):
-    min_clip_seconds: float = Field(0.1, gt=0)
-    max_clip_seconds: float = Field(30.0, gt=0)
-    max_chars_per_second: float = Field(50.0, gt=0)  # about three times brisk speech
-    max_rejected_share: float = Field(0.05, ge=0, le=1)
+    min_clip_seconds: float = Field(default=0.1, gt=0)
+    max_clip_seconds: float = Field(default=30.0, gt=0)
+    max_chars_per_second: float = Field(default=50.0, gt=0)  # about three times brisk speech
+    max_rejected_share: float = Field(default=0.05, ge=0, le=1)
 
 
 class DataSettings(ClipLimits):
@@ -75,7 +82,13 @@ class DataSettings(ClipLimits):
     # Columns of the manifests by which refinement is reported and checked.
     slices: list[str] = Field(default_factory=list)
     # Training clips that share these with a dev or test set are left out.
-    hold_out: list[Literal["clips", "speakers", "sentences"]] = Field(default_factory=list)
+    hold_out: list[Literal["clips", "recordings", "speakers", "sentences"]] = Field(default_factory=list)
+    # The weak hours of a pilot. `ethai run --hours` sets it, and `ethai run` alone takes it out.
+    pilot_hours: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+
+    @property
+    def has_long_recordings(self) -> bool:
+        return any(source.segment for source in (*self.precise, *self.weak, self.dev, *self.test.values()))
 
     @field_validator("test")
     @classmethod
@@ -86,3 +99,9 @@ class DataSettings(ClipLimits):
                     f"a test set cannot be named {name!r}: choose a name other than 'dev', without '/'"
                 )
         return sets
+
+    @model_validator(mode="after")
+    def _only_training_has_weights(self) -> "DataSettings":
+        if any(source.weight != 1 for source in (self.dev, *self.test.values())):
+            raise ValueError("a dev or test set is never trained on, so it takes no weight")
+        return self

@@ -26,11 +26,9 @@ def write_pool(
     out: Path, root: Path, clips: pa.Table, truth: pa.Table, rejects: pa.Table, summary: dict[str, Any]
 ) -> None:
     clips = with_columns(
-        clips, recording=_relative(clips["recording"], root), fingerprint=_fingerprints(clips)
+        clips, recording=relative(clips["recording"], root), fingerprint=_fingerprints(clips)
     )
-    rejects = with_columns(
-        rejects, **{name: _relative(rejects[name], root) for name in ("file", "recording")}
-    )
+    rejects = with_columns(rejects, **{name: relative(rejects[name], root) for name in ("file", "recording")})
     _write(clips.select(_CLIP_COLUMNS.split()), out / "clips.parquet")
     _write(clips.select(["key", "text"]), out / "labels.parquet")
     _write(truth, out / "truth.parquet")
@@ -61,7 +59,7 @@ def _fingerprints(clips: pa.Table) -> pa.ChunkedArray:
     return to_table(prints, pa.schema({"fingerprint": pa.string()}))["fingerprint"]
 
 
-def _relative(paths: pa.ChunkedArray, root: Path) -> pa.ChunkedArray:
+def relative(paths: pa.ChunkedArray, root: Path) -> pa.ChunkedArray:
     paths, prefix = paths.cast(pa.large_string()), f"{root.resolve()}/"
     return pc.if_else(pc.starts_with(paths, prefix), pc.utf8_replace_slice(paths, 0, len(prefix), ""), paths)
 

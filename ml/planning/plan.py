@@ -85,7 +85,8 @@ def make_plan(workspace: Workspace, settings: Settings, trial: bool) -> Plan:
 def _try(plan: Plan, workspace: Workspace, settings: Settings) -> int:
     from ml.planning.trial import Trial, peak_memory  # imports transformers
 
-    dev = read_corpus(settings.data.dev, workspace.root, workspace.corpora_cache, settings.data, "dev")
+    as_stated = settings.data.dev.model_copy(update={"segment": False})
+    dev = read_corpus(as_stated, workspace.root, workspace.corpora_cache, settings.data, "dev")
     if not len(dev.clips):
         raise UserError(f"dev has no usable clip: {describe_rejects(dev.rejects)}.")
     clips = Examples(RecordedSpeech.of(dev.clips), list(map(training_text, dev.clips["text"].to_pylist())))

@@ -4,7 +4,9 @@ import json
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
+from typing import cast
 
 from tqdm import tqdm
 
@@ -14,8 +16,8 @@ from ml.errors import UserError
 from ml.files import written_whole
 from ml.serving.formats import as_record, as_srt, as_vtt
 from ml.serving.recogniser import Recogniser
-from ml.serving.sources import files_in
-from ml.serving.transcript import Transcript
+from ml.serving.sources import Audio, channels_of, files_in
+from ml.serving.transcript import Transcript, in_turns
 
 _SUBTITLES = {"srt": as_srt, "vtt": as_vtt}
 _BAR = "{l_bar}{bar}| {n:.1f}/{total} files [{elapsed}<{remaining}]"
@@ -30,9 +32,12 @@ class Job:
     targets: list[tuple[str, Path | None]]
     names_paths: bool
     empty_folders: list[UserError]
+    split_channels: bool = False
 
     @classmethod
-    def plan(cls, paths: Sequence[str], form: str, out: Path | None, replace: bool) -> "Job":
+    def plan(
+        cls, paths: Sequence[str], form: str, out: Path | None, replace: bool, split_channels: bool = False
+    ) -> "Job":
         found: list[tuple[str, Path]] = []
         empty_folders = []
         for path in paths:
@@ -46,7 +51,13 @@ class Job:
             raise UserError(f"Each recording needs its own .{form} file. Name a folder for them with --out.")
         targets = [(path, out and out / f"{name.with_suffix('')}.{form}") for path, name in found]
         _check_free(targets, replace)
-        return cls(form, targets, not out and [path for path, _ in found] != [paths[0]], empty_folders)
+        return cls(
+            form,
+            targets,
+            not out and [path for path, _ in found] != [paths[0]],
+            empty_folders,
+            split_channels,
+        )
 
     def run(self, recogniser: Recogniser) -> bool:
         """Whether every recording was transcribed. One that fails is reported, and the others finish."""
@@ -59,22 +70,32 @@ class Job:
             def show(seconds: float) -> None:
                 bar.update(done + seconds / max(estimated_seconds(Path(paths[done])), seconds) - bar.n)
 
-            results = recogniser.transcribe_all(paths, progress=None if bar.disable else show)
-            for (path, target), result in zip(self.targets, results, strict=True):
-                if isinstance(result, UserError):
-                    _report(result)
+            sides: list[Sequence[Audio]] = [
+                channels_of(one) if self.split_channels else [one] for one in paths
+            ]
+            results = recogniser.transcribe_all(chain(*sides), progress=None if bar.disable else show)
+            for (path, target), own in zip(self.targets, sides, strict=True):
+                found = list(islice(results, len(own)))
+                if failures := [result for result in found if isinstance(result, UserError)]:
+                    _report(failures[0])
                     errors += 1
                 else:
-                    _write(self._text(printable(path), result), target)
+                    _write(self._text(printable(path), cast(list[Transcript], found)), target)
                 done += 1
                 bar.update(done - bar.n)
         return not errors
 
-    def _text(self, path: str, transcript: Transcript) -> str:
+    def _text(self, path: str, channels: list[Transcript]) -> str:
         if self.form in _SUBTITLES:
-            return _SUBTITLES[self.form](transcript)
+            return _SUBTITLES[self.form](in_turns(channels))
+        return "".join(self._line(path, number, transcript) for number, transcript in enumerate(channels))
+
+    def _line(self, path: str, channel: int, transcript: Transcript) -> str:
         if self.form == "jsonl":
-            return json.dumps({"path": path, **as_record(transcript)}, ensure_ascii=False) + "\n"
+            side = {"channel": channel} if self.split_channels else {}
+            return json.dumps({"path": path, **side, **as_record(transcript)}, ensure_ascii=False) + "\n"
+        if self.split_channels:
+            return f"{path}#{channel}\t{transcript.text}\n"
         return f"{path}\t{transcript.text}\n" if self.names_paths else f"{transcript.text}\n"
 
 

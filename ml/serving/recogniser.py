@@ -13,7 +13,7 @@ from ml.models.device import Precision
 from ml.models.transcriber import Transcriber
 from ml.serving.hearing import hear, transcript_of
 from ml.serving.names import CHAMPION_URI
-from ml.serving.sources import Audio, files_in, stream
+from ml.serving.sources import Audio, Channel, files_in, stream
 from ml.serving.transcript import Segment, Transcript
 from ml.serving.utterances import Utterance, utterances
 
@@ -90,7 +90,7 @@ class Recogniser:
         self, recordings: Iterable[Audio], sample_rate: int | None = None, progress: Progress | None = None
     ) -> Iterator[Transcript | UserError]:
         """In order, each one's transcript or why it could not be read. They share batches."""
-        if isinstance(recordings, str | bytes | os.PathLike):
+        if isinstance(recordings, str | bytes | os.PathLike | Channel):
             raise UserError("transcribe_all takes a list. For one recording, call transcribe.")
         enough = max(_GROUP_SECONDS, (self.batch_size or 0) * self.model.max_seconds) * SAMPLE_RATE
         finished: list[_Recording] = []

@@ -4,16 +4,25 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ml.audio.codecs import AudioError
-from ml.audio.decode import stream_array, stream_audio
+from ml.audio.decode import MIX, count_channels, stream_array, stream_audio
 from ml.corpora.paths import audio_files, explaining_locale
 from ml.errors import UserError
 
-Audio = str | os.PathLike[str] | bytes | np.ndarray
-"""A file's path, a whole file's bytes, or samples."""
+
+class Channel(NamedTuple):
+    """One of a file's channels, counting from 0."""
+
+    path: str | os.PathLike[str]
+    number: int
+
+
+Audio = str | os.PathLike[str] | Channel | bytes | np.ndarray
+"""A file's path, one of its channels, a whole file's bytes, or samples."""
 
 
 def stream(audio: Audio, sample_rate: int | None = None) -> Iterator[np.ndarray]:
@@ -31,11 +40,20 @@ def stream(audio: Audio, sample_rate: int | None = None) -> Iterator[np.ndarray]
             except AudioError as error:
                 raise UserError(f"The audio cannot be read: {error.reason}. Export it again.") from None
     else:
+        path, channel = audio if isinstance(audio, Channel) else (audio, MIX)
         try:
             with explaining_locale():
-                yield from stream_audio(Path(audio))
+                yield from stream_audio(Path(path), channel)
         except OSError as error:
-            raise AudioError(Path(audio), f"unreadable audio file ({error.strerror})") from None
+            raise AudioError(Path(path), f"unreadable audio file ({error.strerror})") from None
+
+
+def channels_of(path: str | os.PathLike[str]) -> list[Channel]:
+    """A file that cannot be read has one, of which the reading then says why."""
+    try:
+        return [Channel(path, number) for number in range(count_channels(Path(path)))]
+    except (UserError, OSError, UnicodeError):
+        return [Channel(path, 0)]
 
 
 def files_in(folder: str | os.PathLike[str]) -> list[str]:

@@ -10,10 +10,11 @@ from ml.corpora.labels import matched_texts, read_labels
 from ml.corpora.store import load_clips
 from ml.errors import UserError
 from ml.evaluation.cer import score
-from ml.files import write_json
+from ml.files import read_json, write_json
 from ml.models.folder import write_description
 from ml.models.hub import fetch
 from ml.models.kinds import pin_model
+from ml.stages.examples import augmented
 from ml.stages.keyed import hours, lookup, write_table
 from ml.stages.locating import locate
 from ml.stages.names import baseline_folders
@@ -28,13 +29,13 @@ def make_anchor(run: Run) -> Figures:
     if isinstance(anchor, PretrainedRecogniser | Transcripts):
         _take_as_it_is(run, anchor, run.out)
         return {}
-    train = Split.of(run, "train")
-    precise = train.where(pc.field("role") == "precise").examples(train.given_labels())
+    clips = Split.of(run, "precise")
+    precise = augmented(run, clips.examples(clips.given_labels()))
     if isinstance(anchor, TunedWhisper):
         from ml.whisper.tuning import tune_whisper  # imports transformers
 
         folder, trainer = fetch(*locate(anchor, root)), run.trainer()
-        longest = pc.max(train.clips["duration"]).as_py()
+        longest = read_json(clips.folder / "window.json")["seconds"]
         tune_whisper(folder, run.settings.language, longest, run.out, precise, anchor.training, trainer)
     else:
         seed = run.settings.seed + 1  # two models that start alike err alike

@@ -1,5 +1,7 @@
 """The stage that reads the user's corpora."""
 
+import math
+
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
@@ -9,14 +11,16 @@ from ml.corpora.slices import manifest_columns
 from ml.errors import UserError
 from ml.files import write_json
 from ml.stages.keyed import hours, write_table
-from ml.stages.running import Figures, Run
+from ml.stages.running import Figures, Run, read_figures
+from ml.stages.sources import as_clips
 
 _ROLES_OF_SPLIT = {"train": ["precise", "weak"], "precise": ["precise"], "dev": ["dev"], "test": ["test"]}
 
 
 def read_corpora(run: Run) -> Figures:
     """Each split also gets files of its own, so that a new test set retrains nothing."""
-    build_pool(run.settings.data, run.workspace.root, run.out, run.workspace.corpora_cache)
+    data = as_clips(run.settings.data)
+    build_pool(data, run.workspace.root, run.out, run.workspace.corpora_cache)
     tables = {name: pq.read_table(run.out / f"{name}.parquet") for name in ("clips", "labels")}
     roles = tables["clips"]["role"]
     for split, wanted in _ROLES_OF_SPLIT.items():
@@ -30,10 +34,11 @@ def read_corpora(run: Run) -> Figures:
         raise UserError(
             "No training clip has a label. Add a transcribed corpus to data.precise in params.yaml."
         )
-    weights = {one.name: one.source.weight for one in members(run.settings.data) if one.source.weight != 1}
+    weights = {one.name: one.source.weight for one in members(data) if one.source.weight != 1}
     write_json(run.out / "train/weights.json", weights)
     clips = tables["clips"]
-    write_table(manifest_columns(run.settings.data, clips, run.workspace.root), run.out / "slices.parquet")
+    write_json(run.out / "precise/window.json", {"seconds": _longest_to_hear(run)})
+    write_table(manifest_columns(data, clips, run.workspace.root), run.out / "slices.parquet")
     return {
         **{
             f"{role}_hours": hours(clips.filter(pc.equal(roles, role)))
@@ -42,3 +47,10 @@ def read_corpora(run: Run) -> Figures:
         "clips": len(clips),
         "rejected": pq.read_metadata(run.out / "rejects.parquet").num_rows,
     }
+
+
+def _longest_to_hear(run: Run) -> int:
+    """Of the training clips. It is the same in a pilot, so that a tuned anchor is too."""
+    longest = pc.max(pq.read_table(run.out / "train/clips.parquet", columns=["duration"])["duration"]).as_py()
+    is_cut = any(source.segment for source in run.settings.data.weak)
+    return math.ceil(max(longest, read_figures(run.input("segments"))["max_seconds"] if is_cut else 0))

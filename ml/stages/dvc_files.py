@@ -84,7 +84,7 @@ def _as_yaml(as_json: str) -> str:
 
 def _describe(stage: Stage, workspace: Workspace, settings: Settings) -> dict[str, Any]:
     library = workspace.library.relative_to(workspace.root)
-    if stage.name == "raw_corpora":
+    if stage.name in ("recordings", "raw_corpora"):
         sources = _manifests(workspace.root, settings.data.model_dump_json())
     else:
         sources = _present(stage, workspace, settings)

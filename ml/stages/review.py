@@ -24,20 +24,22 @@ def read_review(run: Run) -> Figures:
     corrections = pa.table({"key": pa.array([], pa.string()), "text": pa.array([], pa.large_string())})
     if settings.corrections:
         clips = load_clips(run.input("raw_corpora/train"), root)
-        corrections = match_corrections(clips, settings.corrections, root)
+        corrections = match_corrections(
+            clips, settings.corrections, root, bool(run.settings.data.pilot_hours)
+        )
     spellings = read_spellings(root / Path(settings.spellings).expanduser()) if settings.spellings else {}
     write_table(corrections, run.out / "corrections.parquet")
     write_json(run.out / "spellings.json", spellings)
     return {"corrections": len(corrections), "spellings": len(spellings)}
 
 
-def match_corrections(clips: pa.Table, source: CorpusSource, root: Path) -> pa.Table:
+def match_corrections(clips: pa.Table, source: CorpusSource, root: Path, is_sample: bool = False) -> pa.Table:
     """`key` and `text`, which is null for a clip to drop. A row that fits no one clip would be lost work."""
     rows = read_labels(source, root)
     by_key = pc.index_in(clips["key"], rows["id"].cast(pa.string()))  # as the reports name clips
     others = with_columns(rows, id=pc.if_else(pc.is_in(rows["id"], clips["key"]), None, rows["id"]))
     places = pc.coalesce(by_key, match_rows(clips, others).cast(by_key.type))
-    if len(lost := np.setdiff1d(np.arange(len(rows)), places.drop_null())):
+    if not is_sample and len(lost := np.setdiff1d(np.arange(len(rows)), places.drop_null())):
         (first,) = rows.take(lost[:1]).to_pylist()
         raise UserError(
             f"{where(first)}: {first['id']!r} names no one training clip ({len(lost)} such rows).\n"

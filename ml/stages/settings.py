@@ -16,6 +16,7 @@ from ml.audio.settings import Augmentation
 from ml.corpora.demo.settings import DemoSettings
 from ml.corpora.settings import CorpusSource, DataSettings
 from ml.refinement.settings import RefinementSettings
+from ml.segmenting.settings import SegmentSettings
 from ml.serving.settings import PromotionSettings
 from ml.settings import Section
 from ml.speech_llm.settings import AdapterShape, LlamaShape, LlmMemory, LoraShape, Wording
@@ -139,6 +140,8 @@ class Settings(Section):
     tracking_uri: str | None = None
     demo: DemoSettings | None = None
     data: DataSettings
+    segments: SegmentSettings = SegmentSettings()
+    aligner: TrainingSettings | None = None  # by default, that of `zipformer`
     augmentation: Augmentation = Augmentation()
     zipformer: ScratchZipformer | IcefallZipformer = Field(discriminator="kind")
     anchor: ScratchZipformer | TunedWhisper | PretrainedRecogniser | Transcripts = Field(discriminator="kind")
@@ -161,6 +164,8 @@ class Settings(Section):
             and not self.data.precise
         ):
             raise ValueError("the anchor trains on precise clips, and data.precise names none")
+        if self.last_pass and not self.data.precise:
+            raise ValueError("last_pass trains on precise clips, and data.precise names none")
         return self
 
     def states(self, key: str) -> bool:

@@ -17,6 +17,7 @@ from ml.speech_llm.backbone import MEMORY, check_llm
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.speech_llm.tiny_llama import train_tiny_llama
 from ml.speech_llm.training import align_adapter, tune_with_lora, warm_start
+from ml.stages.examples import augmented, weighted_examples
 from ml.stages.locating import locate
 from ml.stages.pool import Split
 from ml.stages.running import Figures, Run
@@ -89,7 +90,8 @@ def with_lora(run: Run, model: SpeechLlm) -> SpeechLlm:
 
 
 def refined_examples(run: Run) -> Examples:
-    return Split.of(run, "train").examples(pq.read_table(run.input("best_zipformer/labels.parquet")))
+    labels = pq.read_table(run.input("best_zipformer/labels.parquet"))
+    return augmented(run, weighted_examples(run, labels, run.settings.seed))
 
 
 def _save_and_score(run: Run, model: SpeechLlm) -> Figures:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ml.stages.names import (
     DEV,
+    PRECISE,
     TRAIN_CLIPS,
     TRAIN_LABELS,
     TRAIN_WEIGHTS,
@@ -36,8 +37,16 @@ _LISTENING = (
     "training",
     "zipformer",
 )
+_READING = ("stages/keyed.py", "stages/sources.py", "corpora", "audio", "text")
+_SEGMENTING = (
+    "segmenting",
+    "corpora",
+    "stages/aligner.py",
+    "stages/sources.py",
+    *(f"serving/{name}.py" for name in ("hearing", "transcript", "utterances")),
+)
 _GUARDS = ("stages/checks.py", "refinement/guards.py", "refinement/settings.py", "evaluation")
-_ZIPFORMER = (*_LISTENING, *_GUARDS, "stages/starting.py")
+_ZIPFORMER = (*_LISTENING, *_GUARDS, "stages/starting.py", "stages/last_pass.py")
 _ANCHOR = (*_LISTENING, "stages/starting.py", "evaluation", "whisper")
 _SPEECH_LLM = (*_LISTENING, "speech_llm", "compression/frames.py", "compression/strategies.py", "evaluation")
 _SWEEP = (*_SPEECH_LLM, "stages/speech_llm.py", "stages/modes.py", "compression", "reports/plots.py")
@@ -87,14 +96,54 @@ def _corpora(settings: Settings) -> Iterator[Stage]:
             settings=("seed", "demo"),
             code=("corpora/demo",),
         )
+    generated = ("demo_corpus",) if settings.demo else ()
+    if is_cut := settings.data.has_long_recordings:
+        yield from _long_recordings(settings, generated)
     yield Stage(
         "raw_corpora",
         "corpora",
         "Every corpus as tables of clips and of labels.",
         "corpora:read_corpora",
-        inputs=("demo_corpus",) if settings.demo else (),
+        inputs=(*generated, *(["segments"] if is_cut else [])),
         settings=("data",),
-        code=("stages/keyed.py", "corpora", "audio", "text"),
+        code=_READING,
+    )
+
+
+def _long_recordings(settings: Settings, generated: tuple[str, ...]) -> Iterator[Stage]:
+    yield Stage(
+        "recordings",
+        "corpora",
+        "The long recordings with their cues or transcripts, and the clips that are checked already.",
+        "recordings:list_recordings",
+        inputs=generated,
+        settings=("data",),
+        code=_READING,
+    )
+    yield Stage(
+        "aligner",
+        "corpora",
+        "A Zipformer that knows no weak label, and says where in a recording a text is spoken.",
+        "aligner:make_aligner",
+        inputs=tuple(f"recordings/{name}" for name in ("clips.parquet", "labels.parquet", "needs.json")),
+        settings=("seed", "zipformer", "aligner"),
+        code=_ZIPFORMER,
+        sources=_sources([settings.zipformer]),
+    )
+    limits = ("min_clip_seconds", "max_clip_seconds", "max_chars_per_second")
+    yield Stage(
+        "segments",
+        "corpora",
+        "The long recordings as clips, with each one's offset, drift and fit to its text.",
+        "segments:cut_recordings",
+        inputs=("recordings", "aligner"),
+        settings=("language", "segments", *(f"data.{key}" for key in limits)),
+        code=(*_ZIPFORMER, *_SEGMENTING),
+        published=("segments.json",),
+        checks={
+            "texts_fit_their_audio": "No text is a translation, or another recording's.",
+            "none_is_held_out": "No training recording has a part in dev or test.",
+        },
     )
 
 
@@ -105,7 +154,7 @@ def _anchor(settings: Settings) -> Iterator[Stage]:
         "anchor",
         "The second opinion on every clip.",
         "anchor:make_anchor",
-        inputs=reads.get(type(settings.anchor), (TRAIN_CLIPS, TRAIN_LABELS)),
+        inputs=reads.get(type(settings.anchor), (PRECISE,)),
         settings=("seed", "language", "anchor"),
         code=_ANCHOR,
         sources=_sources([settings.anchor]),
@@ -156,8 +205,14 @@ def _refinement(settings: Settings) -> Iterator[Stage]:
             *_zipformers(settings),
             *map(labels_of_round, _rounds(settings)),
             "review/corrections.parquet",
+            *([TRAIN_CLIPS, DEV] if settings.last_pass else []),
         ),
-        settings=("refinement.encoder", "refinement.rounds"),
+        settings=(
+            "refinement.encoder",
+            "refinement.rounds",
+            "last_pass",
+            *(["seed"] if settings.last_pass else []),
+        ),
         code=_ZIPFORMER,
     )
 

@@ -65,6 +65,11 @@ class Workspace:
         return self.cache / "corpora"
 
     @property
+    def recordings_cache(self) -> Path:
+        """What tells that the long recordings and their subtitles are as they were."""
+        return self.cache / "recordings"
+
+    @property
     def library(self) -> Path:
         """The `ml` package, by a path inside the workspace, so that `dvc.yaml` is the same anywhere."""
         return LIBRARY if LIBRARY.parent == self.root else self.scratch / "ml"

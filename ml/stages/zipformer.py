@@ -9,6 +9,7 @@ from ml.refinement.guards import Check, no_worse_on_dev
 from ml.stages.checks import read_ending, write_checks, write_ending
 from ml.stages.examples import augmented, weighted_examples
 from ml.stages.keyed import write_table
+from ml.stages.last_pass import last_pass
 from ml.stages.names import labels_of_round
 from ml.stages.pool import Split, labels_after
 from ml.stages.running import Figures, Run, read_figures
@@ -64,8 +65,8 @@ def choose_round(run: Run) -> Figures:
     best = min(rounds, key=lambda figures: figures["dev_cer"]) if settings.encoder == "best" else rounds[0]
     chosen = int(best["iteration"])
     ZipformerRecogniser.load(run.input(f"zipformer_iter{chosen}")).save(run.out)
-    write_table(labels_after(run, chosen), run.out / "labels.parquet")
-    return {"iteration": chosen, "dev_cer": best["dev_cer"]}
+    write_table(labels := labels_after(run, chosen), run.out / "labels.parquet")
+    return {"iteration": chosen, "dev_cer": best["dev_cer"]} | last_pass(run, labels, best["dev_cer"])
 
 
 def _examples(run: Run, iteration: int) -> Examples:

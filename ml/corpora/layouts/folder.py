@@ -1,14 +1,18 @@
-"""A folder of audio files, each with its transcript in a `.txt` file of the same name, or with none."""
+"""A folder of audio files, each with a `.txt` transcript or subtitles of the same name, or with neither."""
 
+import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ml.corpora.layouts.subtitled import by_recording, choose, cue_rows, is_subtitles
 from ml.corpora.listing import SPLITS, Listing, Request, split_family
 from ml.corpora.paths import audio_files, is_audio, printable, walk_files, without_suffix
 from ml.corpora.rows import Row
-from ml.corpora.textfiles import read_text
+from ml.corpora.settings import CorpusSource
+from ml.corpora.textfiles import read_lines, read_text
 from ml.errors import UserError
+from ml.text.captions import spoken_lines
 
 _TEXT = re.compile(r"(?i)\.txt$")
 _NOTICE = re.compile(r"(?i)(^|/)(readme|licen[cs]e|copying|notice)[^/]*$")
@@ -18,14 +22,14 @@ _MAY_HOLD_LABELS = re.compile(r"(?i)\.(txt|csv|tsv|jsonl|scp|parquet|xlsx|gz)$")
 def recognise(request: Request) -> Listing | None:
     folder = request.path
     if folder.is_file():
-        return _single_file(request) if is_audio(folder.name) else None
+        return _single_file(request) if is_audio(folder.name) or is_subtitles(folder.name) else None
     if next(audio_files(folder), None) is None:
         return None
     subfolders = {path.name: path for path in folder.iterdir() if path.is_dir()}
     if request.source.split or sum(split_family(name) in SPLITS for name in subfolders) > 1:
         folder = request.choose_split(subfolders)
     return Listing(
-        "folder",
+        _layout(walk_files(folder), request),
         [],
         lambda: _rows(folder, list(walk_files(folder)), request),
         None,
@@ -35,12 +39,34 @@ def recognise(request: Request) -> Listing | None:
 
 def starts_with_a_pair(folder: Path) -> bool:
     first = next(audio_files(folder), None)
-    return first is not None and Path(first).with_suffix(".txt").is_file()
+    return first is not None and len(_with_its_text(Path(first))) > 1
+
+
+def _layout(files: Iterable[str], request: Request) -> str:
+    return "subtitles" if request.source.layout != "folder" and any(map(is_subtitles, files)) else "folder"
+
+
+def _with_its_text(recording: Path) -> list[str]:
+    stem = without_suffix(str(recording))
+    beside = map(str, recording.parent.glob(f"{glob.escape(recording.stem)}.*"))
+    transcript = [f"{stem}.txt"] if Path(f"{stem}.txt").is_file() else []
+    return [str(recording), *transcript, *by_recording(beside, [stem]).get(stem, {}).values()]
 
 
 def _single_file(request: Request) -> Listing:
-    files = [str(file) for file in (request.path, request.path.with_suffix(".txt")) if file.is_file()]
-    return Listing("folder", [], lambda: _rows(request.path.parent, files, request), None, lambda: files)
+    """A recording, or its subtitles."""
+    path = request.path
+    if is_audio(path.name):
+        files = _with_its_text(path)
+    else:
+        recordings = {
+            without_suffix(str(one)): str(one) for one in sorted(path.parent.iterdir()) if is_audio(one.name)
+        }
+        (stem,) = by_recording([str(path)], recordings)
+        files = [str(path), *filter(None, [recordings.get(stem)])]
+    return Listing(
+        _layout(files, request), [], lambda: _rows(path.parent, files, request), None, lambda: files
+    )
 
 
 def _rows(folder: Path, files: list[str], request: Request) -> Iterator[Row]:
@@ -48,20 +74,35 @@ def _rows(folder: Path, files: list[str], request: Request) -> Iterator[Row]:
     recordings = {file: without_suffix(file) for file in files if is_audio(file)}
     stems = set(recordings.values())
     labelled = not stems.isdisjoint(texts)
-    if not labelled and not request.source.layout:
+    source = request.source
+    subtitles = {} if source.layout == "folder" else by_recording(files, stems)
+    if not labelled and not subtitles and not source.layout:
         _refuse_overlooked_labels(folder, files)
     for recording, stem in recordings.items():
         if (shown := printable(recording)) != recording:
             reason = "the name is not in the locale's encoding; rename it, or set PYTHONUTF8=1"
             yield Row(shown, 1, reason=reason)
+        elif file := choose(subtitles.get(stem, {}), source):
+            yield from cue_rows(file, stem.removeprefix(f"{folder}/"), recording, source.encoding)
         else:
-            text = read_text(Path(texts[stem]), request.source.encoding) if stem in texts else None
+            text = _transcript(Path(texts[stem]), source) if stem in texts else None
             yield Row(recording, 1, stem.removeprefix(f"{folder}/"), recording, text)
     for stem, file in texts.items():
         if labelled and stem not in stems and not _NOTICE.search(file):
             clip = printable(stem).removeprefix(f"{folder}/")
             text = None if request.cache else read_text(Path(file), request.source.encoding)
             yield Row(printable(file), 1, clip, text=text, reason="missing audio file for this transcript")
+    for stem in sorted(subtitles.keys() - stems):
+        yield Row(
+            printable(min(subtitles[stem].values())), 1, reason="missing audio file for these subtitles"
+        )
+
+
+def _transcript(path: Path, source: CorpusSource) -> str:
+    """That of a long recording names its speakers and sounds, as subtitles do."""
+    if not source.segment:
+        return read_text(path, source.encoding)
+    return " ".join(said for _, line in read_lines(path, source.encoding) for said in spoken_lines(line))
 
 
 def _refuse_overlooked_labels(folder: Path, files: list[str]) -> None:

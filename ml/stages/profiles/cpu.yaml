@@ -6,6 +6,9 @@ checkpoint_seconds: 30
 
 data: {}
 
+segments: {max_seconds: 10}
+aligner: {epochs: 40, learning_rate: 0.05, batch_seconds: 20}
+
 zipformer:
   kind: scratch
   shape:
