@@ -6,26 +6,37 @@ Each part prints its table, and fails if it misses its target. What DIR already 
 """
 
 import argparse
+import re
+import shutil
 import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import soundfile
 import soxr
 from arms import branch, change, make
-from joining import PAUSE_SECONDS, Placed, join, rows_of
+from joining import PAUSE_SECONDS, Placed, as_srt, as_transcript, join, label_quality, rows_of
 
 from ml.audio.decode import SAMPLE_RATE, read_audio
 from ml.audio.speech import Waveforms
 from ml.evaluation.cer import score
+from ml.files import read_json
 from ml.models.kinds import load_model
 from ml.models.transcriber import transcribe
+from ml.models.voice import has_voice
 from ml.stages.creation import create_workspace
-from ml.stages.running import read_figures
+from ml.stages.running import Run, read_figures
+from ml.stages.segments import cut_recordings
 from ml.stages.workspace import Workspace
 
-EPISODES = 6
+EPISODES, DRIFT = 6, 25 / 23.976
 
 
 def episodes(folder: Path, an4: Path, pauses: tuple[float, float] = PAUSE_SECONDS) -> dict[str, list[Placed]]:
@@ -97,7 +108,88 @@ def no_text(folder: Path, an4: Path) -> bool:
     return ours < theirs
 
 
-PARTS = {part.__name__: part for part in (no_text, telephone)}
+def subtitled(folder: Path, an4: Path) -> tuple[Workspace, dict[str, dict[str, list[Placed]]]]:
+    """A corpus for each kind of text. The last two have each episode's audio beside the next one's text."""
+    paused, unbroken = episodes(folder / "audio_alone", an4), episodes(folder / "unbroken", an4, (0, 0))
+    others = dict(zip(paused, [*paused.values()][1:] + [*paused.values()][:1], strict=True))
+    kinds = {
+        "late": (paused, "srt", partial(as_srt, offset=2)),
+        "drift": (paused, "srt", partial(as_srt, drift=DRIFT)),
+        "untimed": (paused, "txt", as_transcript),
+        "no_pauses": (unbroken, "srt", partial(as_srt, offset=2, drift=DRIFT)),
+        "other_episode": (others, "srt", as_srt),
+        "other_untimed": (others, "txt", as_transcript),
+    }
+    for kind, (texts, ending, write) in kinds.items():
+        audio = folder / ("unbroken" if texts is unbroken else "audio_alone")
+        if not (folder / kind).exists():
+            (folder / kind).mkdir()
+            for name, placed in texts.items():
+                (folder / kind / f"{name}.flac").symlink_to(audio / f"{name}.flac")
+                (folder / kind / f"{name}.{ending}").write_text(write(placed))
+    workspace = workspace_on(folder / "subtitles", an4, [folder / kind for kind in kinds])
+    return workspace, {kind: texts for kind, (texts, _, _) in kinds.items()}
+
+
+def subtitles(folder: Path, an4: Path) -> bool:
+    workspace, kinds = subtitled(folder, an4)
+    make(workspace, "segments")
+    truth = {row["audio_filepath"]: row["text"] for row in rows_of(an4 / "train.jsonl")}
+    reports, met = pd.DataFrame(read_json(workspace.reports / "segments.json")["recordings"]), True
+    print(f"The aligner's dev CER is {read_figures(workspace.artifact('aligner'))['dev_cer']:.1%}.")
+    print("text           set aside  fit        offset       drift            speech  label CER  ready-cut")
+    for kind, recordings in kinds.items():
+        own = reports[reports.corpus == kind]
+        fit, offset, drift = (
+            f"{own[key].astype(float).min():.{digits}f}–{own[key].astype(float).max():.{digits}f}"
+            for key, digits in (("fit", 2), ("offset", 2), ("drift", 5))
+        )
+        line = f"{kind:14} {own.finding.count()} of {len(own)}     {fit:9}  {offset:11}  {drift:15}"
+        if kind.startswith("other"):
+            print(line)
+            met &= own.finding.count() == len(own)
+            continue
+        clips = pd.read_parquet(workspace.artifact(f"segments/corpora/{kind}/clips.parquet"))
+        share, cut, ready = label_quality(clips, recordings, truth)
+        print(f"{line}  {share:6.1%}  {cut:9.1%}  {ready:9.1%}")
+        met &= kind not in ("late", "drift") or (share >= 0.9 and cut <= ready + 0.02)
+    return met
+
+
+def length(folder: Path, an4: Path) -> bool:
+    """Each stage runs in a new process. Its time leaves the imports out, which would flatter the ratio."""
+    base, costs = subtitled(folder, an4)[0], []
+    make(base, "aligner")
+    rows, rng = rows_of(an4 / "weak.jsonl"), np.random.default_rng(0)
+    print("minutes  CPU seconds  peak MiB  labelled")
+    for minutes in (18, 180):
+        drawn = [rows[at] for _ in range(5) for at in rng.permutation(len(rows))]
+        ends = np.cumsum([row["duration"] + np.mean(PAUSE_SECONDS) for row in drawn])
+        placed = join(drawn[: np.searchsorted(ends, 60 * minutes)], folder / f"{minutes}/long.flac", 0)
+        (folder / f"{minutes}/long.srt").write_text(as_srt(placed, 2, DRIFT))
+        weak = [{"path": str(folder / str(minutes)), "segment": True}]
+        make(arm := branch(base, folder / f"length_{minutes}", {"data.weak": weak}), "aligner")
+        shutil.rmtree(arm.cache / "segments", ignore_errors=True)
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            seconds, peak, figures = process.submit(timed_segmenting, arm).result()
+        costs.append(np.array([seconds, peak]))
+        labelled = figures["labelled_hours"] / (figures["labelled_hours"] + figures["unlabelled_hours"])
+        print(f"{60 * figures['recorded_hours']:7.1f}  {seconds:11.1f}  {peak:8.0f}  {labelled:8.1%}")
+    time_ratio, memory_ratio = costs[1] / costs[0]
+    print(f"Ten times as long: {time_ratio:.1f}× the time, and {memory_ratio:.2f}× the memory.")
+    return time_ratio <= 12 and memory_ratio <= 1.5
+
+
+def timed_segmenting(workspace: Workspace) -> tuple[float, float, dict[str, float]]:
+    has_voice(np.zeros(SAMPLE_RATE))  # loads the model
+    with tempfile.TemporaryDirectory() as out:
+        started = time.process_time()
+        figures = cut_recordings(Run(workspace, workspace.settings(), Path(out), print))
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())  # ru_maxrss has the parent's
+    return time.process_time() - started, int(peak[1]) / 1024, figures
+
+
+PARTS = {part.__name__: part for part in (subtitles, no_text, telephone, length)}
 
 
 def main() -> None:
