@@ -18,6 +18,7 @@ stages:
     - artifacts/demo_corpus
     - ml/stages/corpora.py
     - ml/stages/keyed.py
+    - ml/stages/sources.py
     - ml/corpora
     - ml/audio
     - ml/text
@@ -27,13 +28,15 @@ stages:
     - artifacts/raw_corpora
   anchor_model:
     desc: The second opinion on every clip.
-    cmd: ethai stage anchor_model
+    cmd: ethai stage anchor_model --unset augmentation
     deps:
-    - artifacts/raw_corpora/train/clips.parquet
-    - artifacts/raw_corpora/train/labels.parquet
+    - artifacts/raw_corpora/precise
     - ml/stages/anchor.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -60,6 +63,9 @@ stages:
     - ml/stages/anchor.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -77,14 +83,18 @@ stages:
     - artifacts/anchor_transcripts
   zipformer_iter0:
     desc: A Zipformer trained on the labels as they came.
-    cmd: ethai stage zipformer_iter0
+    cmd: ethai stage zipformer_iter0 --unset augmentation
     deps:
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/train/labels.parquet
     - artifacts/raw_corpora/dev
+    - artifacts/raw_corpora/train/weights.json
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -96,6 +106,7 @@ stages:
     - ml/refinement/settings.py
     - ml/evaluation
     - ml/stages/starting.py
+    - ml/stages/last_pass.py
     params:
     - seed
     - zipformer
@@ -126,6 +137,9 @@ stages:
     - ml/stages/relabel.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -133,7 +147,6 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
-    - ml/corpora/rows.py
     - ml/refinement
     - ml/evaluation
     - ml/whisper
@@ -148,16 +161,20 @@ stages:
     - artifacts/refined_labels_iter1
   zipformer_iter1:
     desc: zipformer_iter0, trained on with refined_labels_iter1.
-    cmd: ethai stage zipformer_iter1 --unset refinement.splice,refinement.guards
+    cmd: ethai stage zipformer_iter1 --unset refinement.splice,refinement.guards,augmentation
     deps:
     - artifacts/zipformer_iter0
     - artifacts/refined_labels_iter1/labels.parquet
     - artifacts/refined_labels_iter1/ended.json
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/dev
+    - artifacts/raw_corpora/train/weights.json
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -169,6 +186,7 @@ stages:
     - ml/refinement/settings.py
     - ml/evaluation
     - ml/stages/starting.py
+    - ml/stages/last_pass.py
     params:
     - seed
     - refinement.training
@@ -189,6 +207,9 @@ stages:
     - ml/stages/relabel.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -196,7 +217,6 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
-    - ml/corpora/rows.py
     - ml/refinement
     - ml/evaluation
     - ml/whisper
@@ -211,16 +231,20 @@ stages:
     - artifacts/refined_labels_iter2
   zipformer_iter2:
     desc: zipformer_iter1, trained on with refined_labels_iter2.
-    cmd: ethai stage zipformer_iter2 --unset refinement.splice,refinement.guards
+    cmd: ethai stage zipformer_iter2 --unset refinement.splice,refinement.guards,augmentation
     deps:
     - artifacts/zipformer_iter1
     - artifacts/refined_labels_iter2/labels.parquet
     - artifacts/refined_labels_iter2/ended.json
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/dev
+    - artifacts/raw_corpora/train/weights.json
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -232,6 +256,7 @@ stages:
     - ml/refinement/settings.py
     - ml/evaluation
     - ml/stages/starting.py
+    - ml/stages/last_pass.py
     params:
     - seed
     - refinement.training
@@ -253,6 +278,9 @@ stages:
     - ml/stages/relabel.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -260,7 +288,6 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
-    - ml/corpora/rows.py
     - ml/refinement
     - ml/evaluation
     - ml/whisper
@@ -275,16 +302,20 @@ stages:
     - artifacts/refined_labels_iter3
   zipformer_iter3:
     desc: zipformer_iter2, trained on with refined_labels_iter3.
-    cmd: ethai stage zipformer_iter3 --unset refinement.splice,refinement.guards
+    cmd: ethai stage zipformer_iter3 --unset refinement.splice,refinement.guards,augmentation
     deps:
     - artifacts/zipformer_iter2
     - artifacts/refined_labels_iter3/labels.parquet
     - artifacts/refined_labels_iter3/ended.json
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/dev
+    - artifacts/raw_corpora/train/weights.json
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -296,6 +327,7 @@ stages:
     - ml/refinement/settings.py
     - ml/evaluation
     - ml/stages/starting.py
+    - ml/stages/last_pass.py
     params:
     - seed
     - refinement.training
@@ -303,7 +335,7 @@ stages:
     - artifacts/zipformer_iter3
   best_zipformer:
     desc: The round that the speech LLM builds on, with its labels.
-    cmd: ethai stage best_zipformer
+    cmd: ethai stage best_zipformer --unset last_pass
     deps:
     - artifacts/zipformer_iter0
     - artifacts/zipformer_iter1
@@ -317,6 +349,9 @@ stages:
     - ml/stages/zipformer.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -328,6 +363,7 @@ stages:
     - ml/refinement/settings.py
     - ml/evaluation
     - ml/stages/starting.py
+    - ml/stages/last_pass.py
     params:
     - refinement.encoder
     - refinement.rounds
@@ -349,6 +385,9 @@ stages:
     - ml/stages/evidence.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -356,7 +395,6 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
-    - ml/corpora/rows.py
     - ml/refinement
     - ml/evaluation
     - ml/reports
@@ -375,6 +413,9 @@ stages:
     - ml/stages/speech_llm.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -393,15 +434,19 @@ stages:
     - artifacts/base_llm
   aligned_adapter:
     desc: 'Stage 1: the adapter and projector, trained for the frozen LLM.'
-    cmd: ethai stage aligned_adapter --unset speech_llm.chat_template
+    cmd: ethai stage aligned_adapter --unset speech_llm.chat_template,augmentation
     deps:
     - artifacts/best_zipformer
     - artifacts/base_llm
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/dev
+    - artifacts/raw_corpora/train/weights.json
     - ml/stages/speech_llm.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -424,15 +469,19 @@ stages:
     - artifacts/aligned_adapter
   lora_model:
     desc: 'Stage 2: aligned_adapter, trained on with LoRA in the LLM.'
-    cmd: ethai stage lora_model
+    cmd: ethai stage lora_model --unset augmentation
     deps:
     - artifacts/aligned_adapter
     - artifacts/best_zipformer/labels.parquet
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/dev
+    - artifacts/raw_corpora/train/weights.json
     - ml/stages/speech_llm.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -453,15 +502,19 @@ stages:
     - artifacts/lora_model
   theta_sweep_report:
     desc: Frames kept, CER, speed-up and memory on dev at each θ, and the choice.
-    cmd: ethai stage theta_sweep_report
+    cmd: ethai stage theta_sweep_report --unset augmentation
     deps:
     - artifacts/lora_model
     - artifacts/best_zipformer/labels.parquet
     - artifacts/raw_corpora/train/clips.parquet
     - artifacts/raw_corpora/dev
+    - artifacts/raw_corpora/train/weights.json
     - ml/stages/compression.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -490,6 +543,9 @@ stages:
     - ml/stages/compression.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -514,6 +570,9 @@ stages:
     - ml/stages/anchor.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -551,6 +610,9 @@ stages:
     - ml/stages/evaluation.py
     - ml/stages/pool.py
     - ml/stages/keyed.py
+    - ml/stages/examples.py
+    - ml/corpora/paths.py
+    - ml/corpora/rows.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text

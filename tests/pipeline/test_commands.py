@@ -87,7 +87,7 @@ def test_init_takes_the_language_from_the_labels(nowhere, finished, shared):
 def test_init_refuses_early_and_writes_nothing(nowhere, finished):
     dev = finished.root / "artifacts/demo_corpus/dev.jsonl"
     cpu = ["init", "new", "--profile", "cpu"]
-    assert "--dev" in refusal(nowhere.ethai(*cpu, "--precise", dev))
+    assert "--dev" in refusal(nowhere.ethai(*cpu, "--weak", dev))
     assert "absent.jsonl" in refusal(
         nowhere.ethai(*cpu, "--precise", dev, "--dev", dev, "--weak", "absent.jsonl")
     )

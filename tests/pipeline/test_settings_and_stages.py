@@ -35,6 +35,13 @@ TABLE = {
     "study_backbones": ({"other": OTHER_LLM}, ""),
     "demo.voices": (41, "demo_corpus"),
     "data.truth": (None, "raw_corpora"),
+    "segments": ({"max_seconds": 8}, ""),
+    "aligner": (TRAINING, ""),
+    "augmentation": (
+        {"telephone": 0.5},
+        f"anchor_model zipformer_iter0 {RETRAINED} aligned_adapter lora_model {SWEEP}",
+    ),
+    "last_pass": (TRAINING, "best_zipformer"),
     "zipformer.training": (TRAINING, "zipformer_iter0"),
     "anchor.training": (TRAINING, "anchor_model"),
     "llm": (OTHER_LLM, "base_llm"),
@@ -102,6 +109,16 @@ def test_a_setting_reruns_these_stages(key, tmp_path):
     params = with_setting(DEMO, "refinement.lazy_anchor", None) if key == "refinement.strategy" else DEMO
     before, after = recipes(tmp_path, params), recipes(tmp_path, with_setting(params, key, value))
     assert {name for name in after if after[name] != before.get(name)} == set(stages.split())
+
+
+@pytest.mark.parametrize(
+    ("key", "stages"),
+    [("segments", "segments"), ("aligner", "aligner"), ("data.truth", "recordings raw_corpora")],
+)
+def test_with_long_recordings_a_setting_reruns_these_stages(key, stages, tmp_path):
+    params = with_setting(DEMO, "data.weak", [{"path": "tv", "segment": True}])
+    before, after = recipes(tmp_path, params), recipes(tmp_path, with_setting(params, key, TABLE[key][0]))
+    assert {name for name in after if after[name] != before[name]} == set(stages.split())
 
 
 def test_the_table_has_every_setting():

@@ -6,6 +6,7 @@ from dagster import Definitions
 
 from ethai_dagster.commands.run import JOBS
 from ethai_dagster.definitions import workspace_definitions
+from ml.corpora.settings import DataSettings
 from ml.stages.creation import PROFILES
 from ml.stages.dvc_files import STARTING_FILES, dvc_yaml
 from ml.stages.params import read_settings
@@ -14,6 +15,7 @@ from ml.stages.workspace import LIBRARY, Workspace
 
 CHECKOUT = Workspace(LIBRARY.parent)
 DEMO = read_settings(PROFILES / "demo.yaml")
+WITH_RECORDINGS = DEMO.model_copy(update={"data": DataSettings(dev={"path": "talks", "segment": True})})
 
 # They move bytes or hold settings, and shape no result.
 PLUMBING = {
@@ -41,7 +43,7 @@ def test_the_committed_files_are_those_that_the_demo_profile_gives():
         assert (CHECKOUT.root / name).read_text() == STARTING_FILES[name]
 
 
-@pytest.mark.parametrize("stage", stage_table(DEMO).values(), ids=lambda stage: stage.name)
+@pytest.mark.parametrize("stage", stage_table(WITH_RECORDINGS).values(), ids=lambda stage: stage.name)
 def test_a_stage_lists_all_the_code_that_it_imports(stage):
     graph = grimp.build_graph("ml", cache_dir=None)
     reached, waiting = set(), {f"stages.{stage.function.partition(':')[0]}"}

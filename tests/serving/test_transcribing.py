@@ -230,3 +230,25 @@ def test_the_progress_bar_moves_within_a_recording(talk, tmp_path, monkeypatch):
     soundfile.write(tmp_path / "talk.flac", talk[0], RATE)
     assert Job.plan([f"{tmp_path}/talk.flac"], "txt", None, False).run(Recogniser(Talkative()))
     assert any(f"0.{tenths}/1 files" in sys.stderr.getvalue() for tenths in range(2, 9))
+
+
+def test_split_channels_are_heard_apart(sentences, tmp_path, capsys):
+    left, right = np.zeros((2, 20 * RATE), np.float32)
+    for side, start in ((left, 1), (right, 7), (left, 13)):
+        side[start * RATE :][: len(sentences[0])] = sentences[0]
+    soundfile.write(call := tmp_path / "call.wav", np.stack([left, right], 1), RATE)
+    soundfile.write(mono := tmp_path / "mono.wav", right, RATE)
+
+    def written(form, *paths):
+        job = Job.plan(list(map(str, paths)), form, None, False, split_channels=True)
+        return job.run(Recogniser(Talkative())), capsys.readouterr().out
+
+    succeeded, out = written("jsonl", call, tmp_path / "absent.wav", mono)
+    lines = [(one["path"], one["channel"], one["text"]) for one in map(json.loads, out.splitlines())]
+    assert not succeeded and lines == [
+        (str(call), 0, "word word"),
+        (str(call), 1, "word"),
+        (str(mono), 0, "word"),
+    ]
+    assert written("txt", call) == (True, f"{call}#0\tword word\n{call}#1\tword\n")
+    assert [cue.content for cue in srt.parse(written("srt", call)[1])] == ["[0] word", "[1] word", "[0] word"]
