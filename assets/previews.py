@@ -16,6 +16,7 @@ _SAMPLED_ROWS = 8
 _REPORTS = {
     "summary.json": tables.systems_table,
     "corpora.json": tables.corpora_table,
+    "segments.json": tables.segments_table,
     "sweep.json": tables.sweep_table,
     "refinement.json": refinement_tables.corpora_table,
     "compression_study.json": tables.study_table,

@@ -41,7 +41,7 @@ def build_pool(data: DataSettings, root: Path, out: Path, cache: Path) -> None:
     clips = pa.concat_tables([training, held_out])
     rejects = [tagged(corpus.rejects, member) for member, corpus in corpora.items()]
     summary = {
-        "corpora": [_summary(member, corpus, clips) for member, corpus in corpora.items()],
+        "corpora": [summary_of(member, corpus, clips) for member, corpus in corpora.items()],
         "strictest_licence": strictest(corpus.licence for corpus in corpora.values()),
         "leaks": shared,
     }
@@ -104,7 +104,7 @@ def _truth(source: CorpusSource | None, clips: pa.Table, root: Path) -> pa.Table
     return pa.table({"key": weak["key"], "text": matched_texts(weak, labels, source.path)}).drop_null()
 
 
-def _summary(member: Member, corpus: Corpus, clips: pa.Table) -> dict[str, Any]:
+def summary_of(member: Member, corpus: Corpus, clips: pa.Table) -> dict[str, Any]:
     kept = clips.select(["duration"]).filter(pc.equal(clips["corpus"], member.name))
     return {
         "name": member.name,

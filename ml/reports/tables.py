@@ -82,6 +82,12 @@ def errors_table(summary: Summary) -> pd.DataFrame:
     )
 
 
+def segments_table(report: dict[str, Any]) -> pd.DataFrame:
+    """Of the long recordings, the twenty whose text fits worst."""
+    columns = ["recording", "text", "offset", "drift", "fit", "clips", "finding", "held_out"]
+    return pd.DataFrame(report["recordings"]).sort_values(["finding", "held_out", "fit"])[columns].head(20)
+
+
 def corpora_table(summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(
         {

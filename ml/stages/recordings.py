@@ -9,7 +9,7 @@ from ml.corpora.checks import check_lengths
 from ml.corpora.corpus import read_usable
 from ml.corpora.freshness import sources_state, write_stamp
 from ml.corpora.members import TRAINING_ROLES, members
-from ml.corpora.pool import tagged
+from ml.corpora.pool import summary_of, tagged
 from ml.corpora.rows import with_columns
 from ml.corpora.settings import DataSettings
 from ml.corpora.store import relative, write_pool
@@ -36,13 +36,13 @@ def list_recordings(run: Run) -> Figures:
     shared = pc.is_in(rows["sound_hash"], rows["sound_hash"].filter(measures))
     rows = with_columns(rows, held_out=pc.and_not(shared, measures))
 
-    licences = {one.name: corpus.licence for one, corpus in corpora.items() if one.source.segment}
-    long = rows.filter(pc.field("corpus").isin(list(licences)))
+    summaries = [summary_of(one, corpus, rows) for one, corpus in corpora.items() if one.source.segment]
+    long = rows.filter(pc.field("corpus").isin([summary["name"] for summary in summaries]))
     _write(long, root, run.out / "long.parquet")
     _write(rows.filter(measures), root, run.out / "held_out.parquet")
     write_json(run.out / "needs.json", {"aligner": long["text"].null_count < len(long)})
     # The stamp knows only the pool's own files, so they name the others.
-    summary = {"licences": licences, "others": digest([run.out])}
+    summary = {"corpora": summaries, "others": digest([run.out])}
     clips = _for_the_aligner(rows, data)
     write_pool(run.out, root, clips, clips.select(["key", "text"])[:0], rejects, summary)
     stats = pa.concat_tables(corpus.audio_stats for corpus in corpora.values())

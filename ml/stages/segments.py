@@ -33,8 +33,9 @@ Report = dict[str, Any]
 
 def cut_recordings(run: Run) -> Figures:
     segmenter, rows, reports = _segmenter(run), pq.read_table(run.input("recordings/long.parquet")), []
-    for name, licence in read_json(run.input("recordings/corpora.json"))["licences"].items():
-        write_card(out := run.out / "corpora" / name, licence)
+    for corpus in read_json(run.input("recordings/corpora.json"))["corpora"]:
+        name = corpus["name"]
+        write_card(out := run.out / "corpora" / name, corpus["licence"])
         own = list(_cut_corpus(segmenter, name, rows.filter(pc.field("corpus") == name), out / CLIPS))
         if not any(report["clips"] for report in own):
             raise UserError(_why_nothing(own[0]))

@@ -79,7 +79,8 @@ def test_cues_are_those_that_other_libraries_read(tmp_path):
         ("srt", "ตอนที่ 1\n\n" + SRT.replace(" --> ", "-->").replace("00:00:", "0:00:")),
         (
             "vtt",
-            "WEBVTT - a\nKind: captions\n\nSTYLE\n::cue { color: red }\n\nintro\n00:01.000 --> 00:02.500 line:0\n"
+            "WEBVTT - a\nKind: captions\n\nSTYLE\n::cue { color: red }\n\n"
+            "intro\n00:01.000 --> 00:02.500 line:0\n"
             "สวัสดีครับ\n\nNOTE checked\nby ก\n\n00:03.000 --> 00:05.000\n2566\nปีนี้\n\nNOTE end\n",
         ),
     ],
