@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from ml.corpora.rows import BadRow
 from ml.errors import UserError
 
-_EXTENSIONS = "wav|wave|flac|mp3|ogg|oga|opus|m4a|aac|mp4|webm|mkv|mka|mov|aif|aiff|au|sph|wma|amr|caf"
+_VIDEO = "mp4|m4v|webm|mkv|mov|avi|mpg|ts"
+_EXTENSIONS = f"wav|wave|flac|mp3|ogg|oga|opus|m4a|aac|mka|aif|aiff|au|sph|wma|amr|caf|{_VIDEO}"
 AUDIO_SUFFIX = rf"(?i)\.(?:{_EXTENSIONS})$"
 AUDIO_NAME = re.compile(rf"(?i)[^\s(*]\.(?:{_EXTENSIONS})\b")
 _AUDIO_SUFFIX = re.compile(AUDIO_SUFFIX)

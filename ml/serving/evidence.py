@@ -13,7 +13,15 @@ from ml.stages.settings import SYSTEMS
 Points = dict[tuple[str, int], float]
 """A metric's name and step → its value."""
 
-_DATA = ("demo_corpus", "raw_corpora", "refined_labels_iter", "anchor_transcripts", "best_zipformer/labels")
+_DATA = (
+    "demo_corpus",
+    "recordings",
+    "segments",
+    "raw_corpora",
+    "refined_labels_iter",
+    "anchor_transcripts",
+    "best_zipformer/labels",
+)
 # Named one by one, so that a page like listen.html never leaves the workspace.
 _REPORTS = (
     "index.html",

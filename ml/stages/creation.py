@@ -48,7 +48,7 @@ def create_workspace(
 ) -> Settings:
     """Leaves nothing unless the settings are valid and every corpus can be opened."""
     workspace = Workspace(root.resolve())
-    splits = [] if "dev" in data else [workspace.root / SPLITS]
+    splits = [workspace.root / SPLITS] if "precise" in data and "dev" not in data else []
     for taken in (workspace.params, workspace.root / "dvc.yaml", workspace.artifact(""), *splits):
         if taken.exists():
             raise UserError(

@@ -38,6 +38,9 @@ def write(path, codec, rate):
         ("a.mp3", "libmp3lame", 22_050),
         ("a.mp4", "aac", 22_050),
         ("a.mkv", "aac", 22_050),
+        ("a.ts", "mp2", 32_000),
+        ("a.mpg", "mp2", 32_000),
+        ("a.avi", "mp2", 32_000),
         ("a.webm", "libopus", 16_000),
     ],
 )

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from dagster import AssetCheckKey, AssetKey, DagsterInstance
 
+from ml.stages.pilot import set_pilot
 from ml.stages.workspace import Workspace
 
 
@@ -121,3 +122,17 @@ def test_transcribe_finishes_the_good_files_and_score_reads_its_output(finished,
     )
     figures = json.loads((finished.root / "artifacts/zipformer_iter0/figures.json").read_text())
     assert (scored["missing"], scored["cer"]) == (0, pytest.approx(figures["dev_cer"], abs=0.03))
+
+
+def test_a_pilot_comes_and_goes_and_leaves_the_settings_as_they_were(new_workspace):
+    folder = new_workspace()
+    workspace = Workspace(folder.root)
+    before = workspace.settings()
+    for hours in (2, 0.5):
+        set_pilot(workspace, hours)
+        assert workspace.settings().data.pilot_hours == hours
+    set_pilot(workspace, None)
+    assert workspace.settings() == before and workspace.params.read_text().startswith("# The demo")
+    assert "pilot_hours" in refusal(folder.ethai("run", "--hours", "inf"))
+    folder.set({"data.weak": []})
+    assert "data.weak names none" in refusal(folder.ethai("run", "--hours", 1))

@@ -94,9 +94,10 @@ def test_speech_without_a_cue_is_unlabelled_and_a_cue_without_speech_goes():
     assert cutter(lines).cut(shown(cues, 2), True).clips == [*lines[:50], *unlabelled, *lines[60:]]
 
 
-def test_checked_cues_that_are_on_time_stay_as_they_are():
+@pytest.mark.parametrize("aligner", [True, False])
+def test_checked_cues_that_are_on_time_stay_as_they_are(aligner):
     cues = [Piece(line.start - 0.2, line.end + 0.3, line.text) for line in programme(4)[::2]]
-    assert cutter(programme(4), checked=True).cut(cues, timed=True).clips == cues
+    assert cutter(programme(4), aligner=aligner, checked=True).cut(cues, timed=True).clips == cues
 
 
 @pytest.mark.parametrize("seed", range(3))
