@@ -8,7 +8,7 @@ import numpy as np
 
 from ml.segmenting.clock import Clock, likely_clocks, rhythm
 from ml.segmenting.cues import cut_at_pauses, left_over, overlapping, text_of
-from ml.segmenting.fit import fit, foreign_script
+from ml.segmenting.fit import fit, foreign_script, untimed_fit
 from ml.segmenting.pieces import Heard, Piece, spans_of
 from ml.segmenting.sharing import Scorers, shared_out
 
@@ -58,7 +58,7 @@ class Cutter:
         if not self.scorers:
             return Cut([], finding="an untimed text needs an aligner that has learnt something")
         clips = shared_out(text, self.heard.spans, self.heard, self.scorers)
-        return Cut(clips, fit=fit([clip for clip in clips if clip.text], self.heard))
+        return Cut(clips, fit=untimed_fit(text, self.heard))
 
     def _subtitled(self, shown: Sequence[Piece]) -> Cut:
         # Pauses alone are too weak a witness against people, or about a few cues.
