@@ -20,12 +20,7 @@ _ARRAY_BLOCK_FRAMES = 1 << 18
 
 def read_audio(path: Path, channel: int = MIX) -> np.ndarray:
     """Float32 samples of one channel, or of their mix. Raises a UserError for a bad file."""
-    return read_channels(path, [channel])[0]
-
-
-def read_channels(path: Path, channels: list[int]) -> np.ndarray:
-    """Several channels from one decoding, shaped (channels, samples)."""
-    return np.ascontiguousarray(np.concatenate(list(stream_channels(path, channels))).T)
+    return np.concatenate(list(stream_audio(path, channel)))
 
 
 def stream_audio(path: Path, channel: int = MIX) -> Iterator[np.ndarray]:

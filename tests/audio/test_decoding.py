@@ -122,7 +122,9 @@ def test_a_recording_is_decoded_once_for_all_its_segments(tmp_path, monkeypatch)
     samples = np.random.default_rng(0).uniform(-1, 1, (3 * SAMPLE_RATE, 2)).astype(np.float32)
     soundfile.write(path := tmp_path / "a.wav", samples, SAMPLE_RATE, "FLOAT")
     opened, stream_blocks = [], decode.stream_blocks
-    monkeypatch.setattr(decode, "stream_blocks", lambda path: opened.append(path) or stream_blocks(path))
+    monkeypatch.setattr(
+        decode, "stream_blocks", lambda path, **how: opened.append(path) or stream_blocks(path, **how)
+    )
     table = pa.table(
         {"recording": [str(path)] * 2, "channel": [1, 0], "start": [2, 0.5], "duration": [1, 0.25]}
     )
