@@ -15,7 +15,7 @@ import xxhash
 from ml.audio.decode import stream_audio
 from ml.audio.spans import Span, read_spans
 from ml.corpora.settings import ClipLimits
-from ml.files import read_json, write_json
+from ml.files import digest, read_json, write_json
 from ml.sealed import sound_files, written_sealed
 from ml.segmenting.clock import Clock
 from ml.segmenting.copies import HeldOut, prints
@@ -33,8 +33,7 @@ _PRINTED_SECONDS = 30  # a longer held-out row is looked for in parts
 class Segmenter:
     root: Path
     cache: Path  # for this code alone
-    aligner: ZipformerRecogniser | None
-    aligner_hash: str
+    aligner_folder: Path | None
     held_out: pa.Table  # dev's and test's rows
     language: str
     settings: SegmentSettings
@@ -44,12 +43,17 @@ class Segmenter:
     def max_seconds(self) -> float:
         return min(self.settings.max_seconds, self.limits.max_clip_seconds)
 
-    def cut(self, track: Track) -> Cut:
+    def __call__(self, track: Track) -> tuple[Cut, str | None]:
+        """Its clips, or why it is held out of training."""
+        held_out = self._why_held_out(track)
+        return Cut([]) if held_out else self._cut(track), held_out
+
+    def _cut(self, track: Track) -> Cut:
         checked, path = track.role != "weak", self.root / track.recording
         longest = self.limits.max_clip_seconds if checked else self.max_seconds
         if not track.timed and track.seconds <= longest:
             return Cut(track.rows)
-        aligner = self.aligner if track.texts else None
+        aligner, aligner_hash = self._aligner if track.texts else (None, None)
 
         def work() -> list[Any]:
             heard = hear(path, track.channel, self.max_seconds, aligner)
@@ -57,11 +61,11 @@ class Segmenter:
             cutter = Cutter(heard, forced, self.language, longest, self.settings.min_fit, checked)
             return list(cutter.cut(track.texts, track.timed))
 
-        how = [checked, longest, self.language, self.settings.model_dump(), aligner and self.aligner_hash]
+        how = [checked, longest, self.language, self.settings.model_dump(), aligner_hash]
         clips, clock, fit, finding = self._once(track, [track.rows, how], work)
         return Cut([Piece(*clip) for clip in clips], Clock(*clock) if clock else None, fit, finding)
 
-    def why_held_out(self, track: Track) -> str | None:
+    def _why_held_out(self, track: Track) -> str | None:
         if track.role not in ("precise", "weak"):
             return None
         if track.shared_with_held_out:
@@ -74,6 +78,11 @@ class Segmenter:
         copied = self._once(track, self._held_out_hash, work)
         source = next((one for one, _ in self._sought if one.file_hash == copied), None) if copied else None
         return f"it has the sound of {source.recording}, which is in {source.role}" if source else None
+
+    @cached_property
+    def _aligner(self) -> tuple[ZipformerRecogniser | None, str | None]:
+        folder = self.aligner_folder
+        return (ZipformerRecogniser.load(folder), digest([folder])) if folder else (None, None)
 
     @cached_property
     def _sought(self) -> list[tuple[Track, Span]]:

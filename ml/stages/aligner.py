@@ -13,7 +13,6 @@ from ml.stages.pool import Split
 from ml.stages.running import Figures, Run, read_figures
 from ml.stages.settings import ScratchZipformer
 from ml.stages.starting import starting_zipformer
-from ml.zipformer.recogniser import ZipformerRecogniser
 
 _MAX_DEV_CER = 0.7  # a worse one would take good subtitles for another episode's
 
@@ -40,6 +39,6 @@ def make_aligner(run: Run) -> Figures:
     return {"made": 1, "dev_cer": score(dev.references(), transcribe(zipformer, dev.speech())).cer}
 
 
-def trusted_aligner(folder: Path) -> ZipformerRecogniser | None:
+def trusted_aligner(folder: Path) -> Path | None:
     figures = read_figures(folder)
-    return ZipformerRecogniser.load(folder) if figures and figures.get("dev_cer", 0) <= _MAX_DEV_CER else None
+    return folder if figures and figures.get("dev_cer", 0) <= _MAX_DEV_CER else None

@@ -16,7 +16,6 @@ from ml.corpora.licences import write_card
 from ml.errors import UserError
 from ml.files import digest, read_json, write_json
 from ml.refinement.guards import Check
-from ml.segmenting.cutting import Cut
 from ml.segmenting.segmenter import Segmenter
 from ml.segmenting.tracks import MANIFEST, tracks
 from ml.stages.aligner import trusted_aligner
@@ -63,7 +62,6 @@ def _segmenter(run: Run) -> Segmenter:
         run.workspace.root,
         cache,
         trusted_aligner(run.input("aligner")),
-        digest([run.input("aligner")]),
         pq.read_table(run.input("recordings/held_out.parquet")),
         run.settings.language,
         run.settings.segments,
@@ -73,10 +71,9 @@ def _segmenter(run: Run) -> Segmenter:
 
 def _cut_corpus(segmenter: Segmenter, name: str, rows: pa.Table, out: Path) -> Iterator[Report]:
     count = len(rows.group_by(["recording", "channel"]).aggregate([]))
+    results = tqdm(map(segmenter, tracks(rows)), name, count, unit="recording", disable=None)
     with pq.ParquetWriter(out, MANIFEST, compression="zstd") as manifest:
-        for track in tqdm(tracks(rows), name, count, unit="recording", disable=None):
-            held_out = segmenter.why_held_out(track)
-            cut = Cut([]) if held_out else segmenter.cut(track)
+        for track, (cut, held_out) in zip(tracks(rows), results, strict=True):
             if len(clips := track.manifest(cut.clips, segmenter.limits)):
                 manifest.write_table(clips)
             yield {
