@@ -66,7 +66,7 @@ def _settle(texts: dict[str, str], score: Scorer, hearing: Hearing, settings: Re
         ):
             return Verdict(distance, unsure, None, "it is in dispute, and the anchor was not asked")
         reason = "the Zipformer is sure, and the anchor was not asked"
-    elif distance >= settings.threshold:
+    elif distance >= settings.threshold + _leeway(witnesses, hearing):
         return Verdict(distance, unsure, None, "no second witness is close")
     else:
         reason = _backing([name for name, count in edits.items() if count == 0])
@@ -95,6 +95,13 @@ def _witnesses(texts: dict[str, str], hearing: Hearing) -> dict[str, Witness]:
             plain = respelt(plain, words[name])
         witnesses["anchor"] = Witness(plain, weight, weight)
     return witnesses
+
+
+def _leeway(witnesses: dict[str, Witness], hearing: Hearing) -> float:
+    """With no label, only the Zipformer can second the anchor. Its own errors are not held against that."""
+    if "given" in witnesses or hearing.zipformer_cer is None or hearing.anchor_cer is None:
+        return 0.0
+    return max(0.0, hearing.zipformer_cer - hearing.anchor_cer)
 
 
 def _log_odds(cer: float | None) -> float:

@@ -24,7 +24,15 @@ def judged():
     """Judges (given, zipformer, anchor) with a Zipformer that loses `nats` for each edit of its text."""
 
     def run(
-        clips, nats=2.5, doubts=None, equivalents=None, anchor_cer=0.02, ask=None, iteration=1, **settings
+        clips,
+        nats=2.5,
+        doubts=None,
+        equivalents=None,
+        anchor_cer=0.02,
+        zipformer_cer=None,
+        ask=None,
+        iteration=1,
+        **settings,
     ):
         def scorers(rows):
             for place, row in reversed(list(enumerate(rows))):
@@ -42,7 +50,7 @@ def judged():
             for place, name in enumerate(["given", "zipformer", "anchor"])
         }
         table = pa.table({"clip": np.arange(len(clips)), "duration": np.ones(len(clips)), **texts})
-        hearing = Hearing(table, scorers, equivalents or Equivalents(), anchor_cer)
+        hearing = Hearing(table, scorers, equivalents or Equivalents(), anchor_cer, zipformer_cer)
         return judge(hearing, RefinementSettings(**SETTINGS | settings), iteration, ask).to_pylist()
 
     return run

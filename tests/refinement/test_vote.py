@@ -100,3 +100,11 @@ def test_a_sure_zipformer_alone_wipes_out_no_english(judged):
 
 def test_a_word_of_the_anchor_takes_the_corpus_case(judged):
     assert judged([("ONE TWO", "ONE TWO", "One two six.")], nats=0.1)[0]["label"] == "ONE TWO SIX"
+
+
+@pytest.mark.parametrize(("zipformer_cer", "label"), [(0.05, None), (0.5, "enter sixty four")])
+def test_an_unlabelled_clip_is_not_dropped_for_the_errors_of_a_poor_zipformer(judged, zipformer_cer, label):
+    clips = [
+        (given, heard, "enter sixty four") for given, heard in ((None, "four"), (None, ""), ("go", "four"))
+    ]
+    assert [row["label"] for row in judged(clips, zipformer_cer=zipformer_cer)] == [label, None, None]
