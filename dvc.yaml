@@ -37,6 +37,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -66,6 +68,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -95,6 +99,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -140,6 +146,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -147,6 +155,7 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
+    - ml/stages/judging.py
     - ml/refinement
     - ml/evaluation
     - ml/whisper
@@ -175,6 +184,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -210,6 +221,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -217,6 +230,7 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
+    - ml/stages/judging.py
     - ml/refinement
     - ml/evaluation
     - ml/whisper
@@ -245,6 +259,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -281,6 +297,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -288,6 +306,7 @@ stages:
     - ml/training
     - ml/zipformer
     - ml/stages/checks.py
+    - ml/stages/judging.py
     - ml/refinement
     - ml/evaluation
     - ml/whisper
@@ -316,6 +335,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -352,6 +373,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -388,6 +411,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -416,6 +441,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -447,6 +474,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -482,6 +511,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -515,6 +546,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -546,6 +579,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -573,6 +608,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text
@@ -613,6 +650,8 @@ stages:
     - ml/stages/examples.py
     - ml/corpora/paths.py
     - ml/corpora/rows.py
+    - ml/stages/streams.py
+    - ml/stages/passes.py
     - ml/stages/locating.py
     - ml/audio
     - ml/text

@@ -2,9 +2,6 @@
 
 from pathlib import Path
 
-import pyarrow.compute as pc
-
-from ml.corpora.store import load_clips
 from ml.evaluation.cer import score
 from ml.files import read_json
 from ml.models.transcriber import transcribe
@@ -21,12 +18,12 @@ _MAX_DEV_CER = 0.7  # a worse one would take good subtitles for another episode'
 def make_aligner(run: Run) -> Figures:
     """A pretrained Zipformer is taken as it is. There is none if no long recording has a text."""
     folder, settings, root = run.input("recordings"), run.settings, run.workspace.root
-    clips = Split(run, folder, load_clips(folder, root))
-    precise, dev = (clips.where(pc.field("role") == role) for role in ("precise", "dev"))
+    clips = Split.at(run, folder)
+    precise, dev = (clips.take(clips.has("role", role)) for role in ("precise", "dev"))
     from_scratch = isinstance(settings.zipformer, ScratchZipformer)
-    if not read_json(folder / "needs.json")["aligner"] or (from_scratch and not len(precise.clips)):
+    if not read_json(folder / "needs.json")["aligner"] or (from_scratch and not len(precise)):
         return {}
-    examples = precise.examples(clips.given_labels()) if from_scratch else None
+    examples = precise.examples(clips.given_labels) if from_scratch else None
     zipformer = starting_zipformer(
         settings.zipformer, examples.texts if examples else [], settings.seed, root
     )
@@ -35,7 +32,7 @@ def make_aligner(run: Run) -> Figures:
             augmented(run, examples), settings.aligner or settings.zipformer.training, run.trainer()
         )
     zipformer.save(run.out)
-    if not len(dev.clips):
+    if not len(dev):
         return {"made": 1}
     return {"made": 1, "dev_cer": score(dev.references(), transcribe(zipformer, dev.speech())).cer}
 

@@ -17,10 +17,10 @@ from ml.stages.pool import Split
 from ml.stages.running import Run
 
 
-def weighted_examples(run: Run, labels: pa.Table, seed: int) -> Examples:
+def weighted_examples(run: Run, labels: Path, seed: int) -> Examples:
     train, weights = Split.of(run, "train"), read_json(run.input(TRAIN_WEIGHTS))
     if weights:
-        train = train.take(repeated_rows(train.clips["corpus"], weights, seed))
+        train = train.take(repeated_rows(train.column("corpus"), weights, seed))
     return train.examples(labels)
 
 

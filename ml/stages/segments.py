@@ -14,7 +14,7 @@ from ml.audio.decode import MIX
 from ml.corpora.corpus import total_seconds
 from ml.corpora.licences import write_card
 from ml.errors import UserError
-from ml.files import digest, read_json, write_json
+from ml.files import code_digest, digest, read_json, write_json
 from ml.refinement.guards import Check
 from ml.segmenting.cutting import Cut
 from ml.segmenting.segmenter import Segmenter
@@ -23,7 +23,6 @@ from ml.stages.aligner import trusted_aligner
 from ml.stages.checks import write_checks
 from ml.stages.running import Figures, Run
 from ml.stages.sources import CLIPS
-from ml.stages.workspace import LIBRARY
 
 FORMAT_VERSION = 1
 _CODE = ("segmenting", "audio", "models", "text", "zipformer", "serving/utterances.py")
@@ -56,7 +55,7 @@ def cut_recordings(run: Run) -> Figures:
 
 
 def _segmenter(run: Run) -> Segmenter:
-    cache = run.workspace.cache / "segments" / digest([LIBRARY / path for path in _CODE], "*.py")
+    cache = run.workspace.cache / "segments" / code_digest(_CODE)
     for outdated in set(cache.parent.glob("*")) - {cache}:
         shutil.rmtree(outdated)
     return Segmenter(

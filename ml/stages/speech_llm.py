@@ -3,7 +3,6 @@
 import dataclasses
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import torch
 
 from ml.audio.speech import Examples
@@ -90,7 +89,7 @@ def with_lora(run: Run, model: SpeechLlm) -> SpeechLlm:
 
 
 def refined_examples(run: Run) -> Examples:
-    labels = pq.read_table(run.input("best_zipformer/labels.parquet"))
+    labels = run.input("best_zipformer/labels.parquet")
     return augmented(run, weighted_examples(run, labels, run.settings.seed))
 
 

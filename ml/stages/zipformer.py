@@ -1,17 +1,14 @@
 """The stages that train the Zipformer, round by round, and choose among the rounds."""
 
-import pyarrow.parquet as pq
-
 from ml.audio.speech import Examples
 from ml.evaluation.cer import score
 from ml.models.transcriber import transcribe
 from ml.refinement.guards import Check, no_worse_on_dev
 from ml.stages.checks import read_ending, write_checks, write_ending
 from ml.stages.examples import augmented, weighted_examples
-from ml.stages.keyed import write_table
 from ml.stages.last_pass import last_pass
 from ml.stages.names import labels_of_round
-from ml.stages.pool import Split, labels_after
+from ml.stages.pool import Split, write_labels_after
 from ml.stages.running import Figures, Run, read_figures
 from ml.stages.starting import starting_zipformer
 from ml.zipformer.recogniser import ZipformerRecogniser
@@ -65,13 +62,12 @@ def choose_round(run: Run) -> Figures:
     best = min(rounds, key=lambda figures: figures["dev_cer"]) if settings.encoder == "best" else rounds[0]
     chosen = int(best["iteration"])
     ZipformerRecogniser.load(run.input(f"zipformer_iter{chosen}")).save(run.out)
-    write_table(labels := labels_after(run, chosen), run.out / "labels.parquet")
+    write_labels_after(run, chosen, labels := run.out / "labels.parquet")
     return {"iteration": chosen, "dev_cer": best["dev_cer"]} | last_pass(run, labels, best["dev_cer"])
 
 
 def _examples(run: Run, iteration: int) -> Examples:
-    labels = pq.read_table(run.input(labels_of_round(iteration)))
-    return weighted_examples(run, labels, run.settings.seed + iteration)
+    return weighted_examples(run, run.input(labels_of_round(iteration)), run.settings.seed + iteration)
 
 
 def _pass_through(run: Run, iteration: int, cause: str) -> Figures:

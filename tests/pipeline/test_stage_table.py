@@ -21,6 +21,7 @@ WITH_RECORDINGS = DEMO.model_copy(update={"data": DataSettings(dev={"path": "tal
 PLUMBING = {
     "corpora.settings",
     "errors",
+    "parallel.workers",
     "partial_work",
     "sealed",
     "files",
