@@ -8,13 +8,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from tqdm import tqdm
 
 from ml.audio.decode import MIX
 from ml.corpora.corpus import total_seconds
 from ml.corpora.licences import write_card
 from ml.errors import UserError
-from ml.files import code_digest, digest, read_json, write_json
+from ml.files import code_digest, read_json, write_json
 from ml.refinement.guards import Check
 from ml.segmenting.segmenter import Segmenter
 from ml.segmenting.tracks import MANIFEST, tracks
@@ -34,7 +33,7 @@ def cut_recordings(run: Run) -> Figures:
     for corpus in read_json(run.input("recordings/corpora.json"))["corpora"]:
         name = corpus["name"]
         write_card(out := run.out / "corpora" / name, corpus["licence"])
-        own = list(_cut_corpus(segmenter, name, rows.filter(pc.field("corpus") == name), out / CLIPS))
+        own = list(_cut_corpus(run, segmenter, name, rows.filter(pc.field("corpus") == name), out / CLIPS))
         if not any(report["clips"] for report in own):
             raise UserError(_why_nothing(own[0]))
         reports += own
@@ -68,9 +67,9 @@ def _segmenter(run: Run) -> Segmenter:
     )
 
 
-def _cut_corpus(segmenter: Segmenter, name: str, rows: pa.Table, out: Path) -> Iterator[Report]:
+def _cut_corpus(run: Run, segmenter: Segmenter, name: str, rows: pa.Table, out: Path) -> Iterator[Report]:
     count = len(rows.group_by(["recording", "channel"]).aggregate([]))
-    results = tqdm(map(segmenter, tracks(rows)), name, count, unit="recording", disable=None)
+    results = run.workers.map(segmenter, tracks(rows), count, name)
     with pq.ParquetWriter(out, MANIFEST, compression="zstd") as manifest:
         for track, (cut, held_out) in zip(tracks(rows), results, strict=True):
             if len(clips := track.manifest(cut.clips, segmenter.limits)):
