@@ -1,7 +1,6 @@
 """A last training of the best round's Zipformer, on the precise clips alone."""
 
-import pyarrow as pa
-import pyarrow.compute as pc
+from pathlib import Path
 
 from ml.evaluation.cer import score
 from ml.models.transcriber import transcribe
@@ -11,12 +10,12 @@ from ml.stages.running import Figures, Run
 from ml.zipformer.recogniser import ZipformerRecogniser
 
 
-def last_pass(run: Run, labels: pa.Table, dev_cer: float) -> Figures:
+def last_pass(run: Run, labels: Path, dev_cer: float) -> Figures:
     """Replaces the Zipformer in `run.out`, unless that is better on dev."""
     if not run.settings.last_pass:
         return {}
-    zipformer, dev = ZipformerRecogniser.load(run.out), Split.of(run, "dev")
-    examples = Split.of(run, "train").where(pc.field("role") == "precise").examples(labels)
+    zipformer, train, dev = ZipformerRecogniser.load(run.out), Split.of(run, "train"), Split.of(run, "dev")
+    examples = train.take(train.has("role", "precise")).examples(labels)
     zipformer.cover(examples.texts)
     zipformer.train(augmented(run, examples), run.settings.last_pass, run.trainer())
     after = score(dev.references(), transcribe(zipformer, dev.speech())).cer
