@@ -19,6 +19,7 @@ WITH_RECORDINGS = DEMO.model_copy(update={"data": DataSettings(dev={"path": "tal
 
 # They move bytes or hold settings, and shape no result.
 PLUMBING = {
+    "cores",
     "corpora.settings",
     "errors",
     "parallel.workers",
