@@ -9,14 +9,14 @@ import torch
 from ml.audio.decode import SAMPLE_RATE, stream_audio
 from ml.audio.spans import Span, read_spans
 from ml.audio.speech import Waveforms
-from ml.models.transcriber import audible_batches
+from ml.models.transcriber import hear_audible
 from ml.segmenting.pieces import Heard
 from ml.serving.hearing import in_groups
 from ml.serving.utterances import Utterance, utterances
 from ml.text.normalise import scoring_text
 from ml.zipformer.recogniser import ZipformerRecogniser
 
-_GROUP_SECONDS, _BATCH_SECONDS = 120, 30
+_GROUP_SECONDS = 120
 
 Scorer = Callable[[Sequence[str]], np.ndarray]
 """Texts → their forced-alignment scores on one utterance."""
@@ -46,12 +46,9 @@ def scorers(path: Path, channel: int, aligner: ZipformerRecogniser, spans: np.nd
         yield score
 
 
-def _written(aligner: ZipformerRecogniser, group: Sequence[Utterance]) -> list[tuple[str, np.ndarray]]:
-    speech, found = Waveforms([one.samples for one in group]), {}
-    for rows, batch in audible_batches(speech, np.arange(len(group)), None, _BATCH_SECONDS):
-        for row, hypothesis in zip(rows, aligner.search(batch), strict=True):
-            parts = [scoring_text(token.text) for token in hypothesis.tokens]
-            seconds = np.repeat([token.seconds for token in hypothesis.tokens], list(map(len, parts)))
-            inside = seconds.clip(0.01, speech.seconds[row] - 0.01)
-            found[row] = "".join(parts), group[row].start / SAMPLE_RATE + inside
-    return [found[row] for row in sorted(found)]
+def _written(aligner: ZipformerRecogniser, group: Sequence[Utterance]) -> Iterator[tuple[str, np.ndarray]]:
+    speech = Waveforms([one.samples for one in group])
+    for row, hypothesis in sorted(hear_audible(aligner, aligner.search, speech, None).items()):
+        parts = [scoring_text(token.text) for token in hypothesis.tokens]
+        seconds = np.repeat([token.seconds for token in hypothesis.tokens], list(map(len, parts)))
+        yield "".join(parts), group[row].start / SAMPLE_RATE + seconds.clip(0.01, speech.seconds[row] - 0.01)

@@ -31,6 +31,7 @@ BRIEF = {"epochs": 1, "learning_rate": 0.01, "batch_seconds": 20}
 TINY = {
     "zipformer": YAML(typ="safe").load(PROFILES / "demo.yaml")["zipformer"] | {"training": BRIEF},
     "anchor": YAML(typ="safe").load(PROFILES / "demo.yaml")["anchor"] | {"training": BRIEF},
+    "workers": 1,  # so that the test sees each pass over a recording
     "aligner": BRIEF,
     "refinement.rounds": 1,
     "refinement.training": BRIEF,
@@ -111,7 +112,7 @@ def test_the_guide_leads_from_the_folders_to_a_promoted_model(nowhere, monkeypat
     assert all(f"{name}: up to date" in results["run"].stderr for name in ("aligner", "anchor_model"))
     assert set(anchors_work[0]) & set(pilot.fingerprint[pilot.role == "weak"])
     assert len(anchors_work[0]) < len(anchors_work[1]) == len(set(anchors_work[1]))
-    assert len({call.args[:2] for call in hear.call_args_list}) == hear.call_count
+    assert len({call.args[:2] for call in hear.call_args_list}) == hear.call_count == 10
 
     report = json.loads((place.root / "reports/segments.json").read_text())["recordings"]
     found = {Path(one["recording"]).stem: one for one in report}
