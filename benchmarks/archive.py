@@ -133,8 +133,12 @@ def subtitled(folder: Path, an4: Path) -> tuple[Workspace, dict[str, dict[str, l
 
 def subtitles(folder: Path, an4: Path) -> bool:
     workspace, kinds = subtitled(folder, an4)
+    test = rows_of(an4 / "test.jsonl")  # its text is true, as a transcript that people checked would be
+    kinds["true_untimed"] = {"test": join(test, folder / "true_untimed/test.flac", 0)}
+    (folder / "true_untimed/test.txt").write_text(as_transcript(kinds["true_untimed"]["test"]))
+    change(workspace, {"data.test.true_untimed": {"path": str(folder / "true_untimed"), "segment": True}})
     make(workspace, "segments")
-    truth = {row["audio_filepath"]: row["text"] for row in rows_of(an4 / "train.jsonl")}
+    truth = {row["audio_filepath"]: row["text"] for row in rows_of(an4 / "train.jsonl") + test}
     reports, met = pd.DataFrame(read_json(workspace.reports / "segments.json")["recordings"]), True
     print(f"The aligner's dev CER is {read_figures(workspace.artifact('aligner'))['dev_cer']:.1%}.")
     print("text           set aside  fit        offset       drift            speech  label CER  ready-cut")

@@ -8,13 +8,13 @@ import numpy as np
 
 from ml.segmenting.clock import Clock, likely_clocks, rhythm
 from ml.segmenting.cues import cut_at_pauses, left_over, overlapping, text_of
-from ml.segmenting.fit import fit, foreign_script
+from ml.segmenting.fit import fit, foreign_script, untimed_fit
 from ml.segmenting.pieces import Heard, Piece, spans_of
 from ml.segmenting.sharing import Scorers, shared_out
 
 _CLEARLY_BETTER = 0.02  # in fit or rhythm, for a clock to replace the subtitles' own
 _LEAST_RHYTHM = 0.3
-_LEAST_JUDGED_CHARACTERS = 100  # chance decides the fit of less
+_LEAST_JUDGED_CHARACTERS, _LEAST_JUDGED_CUES = 100, 5  # chance decides the fit of less
 
 
 class Cut(NamedTuple):
@@ -43,7 +43,7 @@ class Cutter:
         elif not len(self.heard.spans):
             found = Cut([], finding="no voice is heard in it")
         elif self.min_fit and (script := foreign_script(text, self.language)):
-            found = Cut([], finding=f"the text is in {script} script, so it is a translation")
+            found = Cut([], finding=f"the text is in {script} script, as a translation would be")
         else:
             found = self._subtitled(pieces) if timed else self._transcribed(text)
         if found.fit is not None and found.fit < self.min_fit and len(text) >= _LEAST_JUDGED_CHARACTERS:
@@ -58,16 +58,18 @@ class Cutter:
         if not self.scorers:
             return Cut([], finding="an untimed text needs an aligner that has learnt something")
         clips = shared_out(text, self.heard.spans, self.heard, self.scorers)
-        return Cut(clips, fit=fit([clip for clip in clips if clip.text], self.heard))
+        return Cut(clips, fit=untimed_fit(text, self.heard))
 
     def _subtitled(self, shown: Sequence[Piece]) -> Cut:
-        clocks = likely_clocks(shown, self.heard)
+        # Pauses alone are too weak a witness against people, or about a few cues.
+        trusted = not self.scorers and (self.checked or len(shown) < _LEAST_JUDGED_CUES)
+        clocks = [Clock()] if trusted else likely_clocks(shown, self.heard)
         if self.scorers:
             merits = [fit(clock.corrected(shown), self.heard) for clock in clocks]
         else:
             merits = [rhythm(clock, spans_of(shown), self.heard) for clock in clocks]
         best = int(np.argmax(np.array(merits) + _CLEARLY_BETTER * (np.arange(len(clocks)) == 0)))
-        if not self.scorers and self.min_fit and merits[best] < _LEAST_RHYTHM:
+        if not (self.scorers or trusted) and self.min_fit and merits[best] < _LEAST_RHYTHM:
             return Cut([], finding="the cues do not follow the pauses, so they may be another episode's")
         cues = clocks[best].corrected(shown)
         if self.checked:

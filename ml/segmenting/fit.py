@@ -5,10 +5,12 @@ from itertools import pairwise
 
 from rapidfuzz.distance import Levenshtein
 
+from ml.segmenting.matching import matched_characters
 from ml.segmenting.pieces import Heard, Piece
 from ml.text.normalise import scoring_text
 from ml.text.scripts import LANGUAGE_OF_SCRIPT, script_shares
 
+_PART_CHARACTERS = 20
 _LEAST_OWN_SCRIPT = 0.2  # Thai talk may be full of English words
 
 
@@ -26,6 +28,14 @@ def fit(pieces: Sequence[Piece], heard: Heard) -> float:
             others[place] = texts[neighbour][: len(texts[place])]
     own, chance = (sum(map(Levenshtein.distance, one, said)) for one in (texts, others))
     return max(0.0, 1 - own / chance) if chance else float(not own)
+
+
+def untimed_fit(text: str, heard: Heard) -> float:
+    """As `fit`. Aligning finds matches for any text, so chance is the same text with its parts reversed."""
+    written = scoring_text(text)
+    parts = [written[start : start + _PART_CHARACTERS] for start in range(0, len(written), _PART_CHARACTERS)]
+    own, chance = (len(matched_characters(one, heard.text)) for one in (written, "".join(parts[::-1])))
+    return max(0.0, (own - chance) / max(1, min(len(written), len(heard.text)) - chance))
 
 
 def foreign_script(text: str, language: str) -> str | None:
