@@ -99,6 +99,9 @@ def build(root: Path, rows: int, strategy: str, wrong: float) -> Workspace:
     for folder in ("demo_corpus", "raw_corpora/train", "raw_corpora/dev", "anchor_transcripts"):
         artifact(folder).mkdir(parents=True)
     write_json(artifact("demo_corpus/figures.json"), {})
+    write_json(artifact("raw_corpora/train/weights.json"), {})
+    artifact("raw_corpora/precise").mkdir()
+    write_json(artifact("raw_corpora/precise/window.json"), {"seconds": 30})
     for seed, name in enumerate(("anchor_model", "zipformer_iter0")):
         labels = texts["truth"][:500].to_pylist()
         ZipformerRecogniser.untrained(settings.zipformer.shape, labels, 128, seed).save(artifact(name))

@@ -28,7 +28,7 @@ from ml.text.columns import TrainingTexts
 
 GIVEN_TRANSCRIPTS = "transcripts.parquet"
 
-_FILTERBANK_CODE = ("codecs", "decode", "clips", "fbank", "recorded")
+_FILTERBANK_CODE = ("codecs", "decode", "spans", "clips", "fbank", "recorded")
 
 Reader = Callable[[np.ndarray], pa.Table]
 """Takes some of a split's rows. They ascend, also from one call to the next."""
@@ -40,12 +40,15 @@ class Split:
 
     run: Run
     folder: Path
-    # Of its file, ascending.
+    # Of its file, ascending. One of a weighted corpus may repeat.
     rows: np.ndarray
 
     @classmethod
     def of(cls, run: Run, name: str) -> "Split":
-        folder = run.input(f"raw_corpora/{name}")
+        return cls.at(run, run.input(f"raw_corpora/{name}"))
+
+    @classmethod
+    def at(cls, run: Run, folder: Path) -> "Split":
         return cls(run, folder, np.arange(Rows(clips_file(folder)).count))
 
     def __len__(self) -> int:
@@ -82,7 +85,7 @@ class Split:
         for stretch in Rows(clips_file(self.folder), ["key"]):
             texts, last = table.texts(stretch["key"]), first + len(stretch)
             own = self.rows[slice(*np.searchsorted(self.rows, [first, last]))]
-            yield texts if len(own) == len(texts) else texts.take(own - first)
+            yield texts if np.array_equal(own, np.arange(first, last)) else texts.take(own - first)
             first = last
 
     def references(self) -> list[str]:

@@ -12,10 +12,12 @@ from pydantic import (
     model_validator,
 )
 
+from ml.audio.settings import Augmentation
 from ml.corpora.demo.settings import DemoSettings
 from ml.corpora.settings import CorpusSource, DataSettings
 from ml.parallel.settings import SHARD_SECONDS, RaySettings
 from ml.refinement.settings import RefinementSettings
+from ml.segmenting.settings import SegmentSettings
 from ml.serving.settings import PromotionSettings
 from ml.settings import Section
 from ml.speech_llm.settings import AdapterShape, LlamaShape, LlmMemory, LoraShape, Wording
@@ -143,9 +145,13 @@ class Settings(Section):
     tracking_uri: str | None = None
     demo: DemoSettings | None = None
     data: DataSettings
+    segments: SegmentSettings = SegmentSettings()
+    aligner: TrainingSettings | None = None  # by default, that of `zipformer`
+    augmentation: Augmentation = Augmentation()
     zipformer: ScratchZipformer | IcefallZipformer = Field(discriminator="kind")
     anchor: ScratchZipformer | TunedWhisper | PretrainedRecogniser | Transcripts = Field(discriminator="kind")
     refinement: RefinementSettings
+    last_pass: TrainingSettings | None = None  # of the best round's Zipformer, over the precise clips
     llm: Llm | None  # without one, the Zipformer is the final model
     speech_llm: SpeechLlmSettings
     compression: CompressionSettings
@@ -163,6 +169,8 @@ class Settings(Section):
             and not self.data.precise
         ):
             raise ValueError("the anchor trains on precise clips, and data.precise names none")
+        if self.last_pass and not self.data.precise:
+            raise ValueError("last_pass trains on precise clips, and data.precise names none")
         llms = [self.llm, *self.study_backbones.values()]
         if self.fsdp and any(isinstance(llm, PretrainedLlm) and llm.memory.four_bit for llm in llms):
             raise ValueError("fsdp cannot shard an LLM in four bits: turn off one of them")
