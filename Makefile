@@ -64,7 +64,7 @@ export ACTIVATION
 
 .PHONY: bench
 bench: setup .peers/ready .peers/exports/ready
-	$(BIN)/python -m benchmarks.speed .bench ../shared/peers/zipformer_peer.py ../shared/data/an4 \
+	$(BIN)/python -m benchmarks.speed .peers/bench ../shared/peers/zipformer_peer.py ../shared/data/an4 \
 		../shared/data/cv-th $(if $(ONLY),--only $(ONLY))
 
 .PHONY: bench-scale

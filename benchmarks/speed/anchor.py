@@ -76,14 +76,14 @@ def checkpoints(inputs: Inputs) -> tuple[Path, Path]:
 
     def tune(out: Path) -> None:
         tune_whisper(
-            fetch("openai/whisper-tiny"), "en", None, out, inputs.an4_examples("precise"), TUNING, trainer
+            fetch("openai/whisper-tiny"), "en", 30, out, inputs.an4_examples("precise"), TUNING, trainer
         )
 
     def shorten(out: Path) -> None:
         speech = inputs.an4_examples("train").speech
         sample = speech.take(np.arange(0, len(speech.seconds), 2))
         taught = Examples(sample, transcribe(load_model(whole), sample))
-        tune_whisper(whole, "en", speech.seconds.max(), out, taught, SHORTENING, trainer)
+        tune_whisper(whole, "en", speech.seconds.max(), out, taught, SHORTENING, trainer, fits=True)
 
     whole = inputs.made("whisper-tuned", tune)
     return whole, inputs.made("whisper-shortened", shorten)

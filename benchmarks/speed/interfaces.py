@@ -56,7 +56,7 @@ def _commands(
         yield f"`init`, {count:,} clips", ["init", out, "--profile", "cpu", "--precise", corpus, *dev]
         yield f"`inspect`, {count:,} clips", ["inspect", corpus]
         yield f"`score`, {count:,} clips", ["score", corpus, corpus]
-        yield f"`split`, {count:,} clips", ["split", corpus, out]
+        yield f"`split`, {count:,} clips", ["split", corpus, "--out", out]
     for model, option in (("the demo's champion", []), ("a `large` Zipformer", ["--model", inputs.large])):
         for seconds, clip in clips.items():
             yield f"`transcribe`, {seconds} s, {model}", ["transcribe", clip, *option]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from av import AudioStream, Packet
     from av.container import InputContainer
 
-_BLOCK_FRAMES = 1 << 18
+_BLOCK_FRAMES, _GATHERED_FRAMES = 1 << 18, 1 << 16
 _SETTLING_PACKETS = 16  # after a seek, a decoder lacks what earlier packets would have told it
 _UNKNOWN_SIZE = 0x7FFF_0000  # writers that cannot seek put a huge size in the header
 _CUT_DATA_CHUNK = re.compile(r"^\s*(?:data|SSND)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
@@ -132,7 +132,7 @@ def _av_blocks(path: Path, wary: bool) -> Iterator[Block]:
             check_frames = wary and container.format.name == "mp3"
             frame_bytes: dict[bytes, int] = {}  # MP3 frames with the same header have the same size
             seconds, ends_within_frame = 0.0, False
-            for packet, blocks in _decoded(container):
+            for packet, blocks in _decoded(container, _GATHERED_FRAMES):
                 if check_frames and packet.size:
                     ends_within_frame = packet.size < frame_bytes.setdefault(bytes(packet)[:3], packet.size)
                 for block in blocks:
@@ -145,12 +145,17 @@ def _av_blocks(path: Path, wary: bool) -> Iterator[Block]:
         raise AudioError(path, f"undecodable audio ({getattr(error, 'strerror', error)})") from error
 
 
-def _decoded(container: "InputContainer") -> Iterator[tuple["Packet", list[Block]]]:
+def _decoded(container: "InputContainer", least_frames: int = 1) -> Iterator[tuple["Packet", list[Block]]]:
+    """Samples wait until there are `least_frames`, or no more: a small block costs more than its decoding."""
     import av
 
-    to_float = av.AudioResampler(format="flt")
+    to_float, waiting = av.AudioResampler(format="flt"), av.AudioFifo()
     for packet in container.demux(container.streams.audio[0]):
-        frames = (frame for decoded in packet.decode() for frame in to_float.resample(decoded))
+        for decoded in packet.decode():
+            decoded.pts = None  # or a gap in the timestamps would be refused
+            waiting.write(decoded)
+        is_due = waiting.samples >= (least_frames if packet.size else 1)  # the last packet is empty
+        frames = to_float.resample(waiting.read()) if is_due else []
         yield packet, [Block(one.to_ndarray().reshape(one.samples, -1), one.sample_rate) for one in frames]
 
 

@@ -41,7 +41,7 @@ class VoiceGated:
     """Whisper's own no-speech token cannot do this job: a fine-tuned Whisper has forgotten it."""
 
     model: Transcriber
-    # Whisper sorts a batch by window, and a step of its decoder costs little more for many clips than for few.
+    # Whisper sorts a batch by window, and a step of its decoder costs little more for many clips.
     least_batch_seconds: ClassVar[float] = 480.0
 
     @property

@@ -1,10 +1,12 @@
 """The stages of the anchor and the baselines. Each kind writes a folder for `Split.transcripts`."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from ml.audio.speech import Examples
 from ml.corpora.labels import matched_texts, read_labels
 from ml.corpora.store import load_clips
 from ml.errors import UserError
@@ -22,6 +24,8 @@ from ml.stages.running import Figures, Run
 from ml.stages.settings import PretrainedRecogniser, Transcripts, TunedWhisper
 from ml.stages.starting import starting_zipformer
 from ml.stages.streams import STRETCH_ROWS, TEXTS, table_writer
+from ml.text.normalise import training_text
+from ml.training.batching import random_rows
 
 
 def make_anchor(run: Run) -> Figures:
@@ -30,19 +34,41 @@ def make_anchor(run: Run) -> Figures:
         _take_as_it_is(run, anchor, run.out)
         return {}
     clips = Split.of(run, "precise")
-    precise = augmented(run, clips.examples(clips.given_labels))
+    if isinstance(anchor, TunedWhisper) and anchor.self_taught_hours:
+        examples = augmented(run, _with_own_texts(run, anchor))
+    else:
+        examples = augmented(run, clips.examples(clips.given_labels))
     if isinstance(anchor, TunedWhisper):
         from ml.whisper.tuning import tune_whisper  # imports transformers
 
         folder, trainer = fetch(*locate(anchor, root)), run.trainer()
         longest = read_json(clips.folder / "window.json")["seconds"]
-        tune_whisper(folder, run.settings.language, longest, run.out, precise, anchor.training, trainer)
+        fits = anchor.self_taught_hours > 0  # a few precise clips alone teach short windows badly
+        tune_whisper(
+            folder, run.settings.language, longest, run.out, examples, anchor.training, trainer, fits
+        )
     else:
         seed = run.settings.seed + 1  # two models that start alike err alike
-        zipformer = starting_zipformer(anchor, precise.texts, seed, root)
-        zipformer.train(precise, anchor.training, run.trainer(seed))
+        zipformer = starting_zipformer(anchor, examples.texts, seed, root)
+        zipformer.train(examples, anchor.training, run.trainer(seed))
         zipformer.save(run.out)
-    return {"training_hours": float(precise.speech.seconds.sum()) / 3600}
+    return {"training_hours": float(examples.speech.seconds.sum()) / 3600}
+
+
+def _with_own_texts(run: Run, anchor: TunedWhisper) -> Examples:
+    """The precise clips, and some weak ones with what the checkpoint hears in them before it is tuned."""
+    train, root = Split.of(run, "train"), run.workspace.root
+    weak = np.flatnonzero(~(is_chosen := train.has("role", "precise")))
+    is_chosen[weak[random_rows(train.seconds[weak], 3600 * anchor.self_taught_hours, run.settings.seed)]] = (
+        True
+    )
+    clips = train.take(is_chosen)
+    texts, is_weak = np.array(clips.references(), object), clips.has("role", "weak")
+    with tempfile.TemporaryDirectory(dir=run.workspace.scratch) as teacher:
+        pin_model(*locate(anchor, root), run.settings.language, root, Path(teacher))
+        texts[is_weak] = clips.take(is_weak).transcripts(Path(teacher)).to_pylist()
+    has_text = texts.astype(bool)
+    return Examples(clips.take(has_text).speech(), list(map(training_text, texts[has_text])))
 
 
 def transcribe_pool(run: Run) -> Figures:

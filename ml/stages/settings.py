@@ -59,6 +59,7 @@ class IcefallZipformer(Pretrained):
 class TunedWhisper(Pretrained):
     kind: Literal["tuned_whisper"]
     training: TrainingSettings
+    self_taught_hours: NonNegativeFloat = 0  # of weak clips, which it learns with its own texts
 
 
 class PretrainedRecogniser(Pretrained):

@@ -151,12 +151,15 @@ def _long_recordings(settings: Settings, generated: tuple[str, ...]) -> Iterator
 
 def _anchor(settings: Settings) -> Iterator[Stage]:
     reads = {PretrainedRecogniser: (), Transcripts: ("raw_corpora/clips.parquet",)}
+    teaches_itself = getattr(settings.anchor, "self_taught_hours", 0)
     yield Stage(
         "anchor_model",
         "anchor",
         "The second opinion on every clip.",
         "anchor:make_anchor",
-        inputs=reads.get(type(settings.anchor), (PRECISE,)),
+        inputs=reads.get(
+            type(settings.anchor), (PRECISE, TRAIN_CLIPS, TRAIN_LABELS) if teaches_itself else (PRECISE,)
+        ),
         settings=("seed", "language", "anchor"),
         code=_ANCHOR,
         sources=_sources([settings.anchor]),

@@ -19,28 +19,27 @@ from ml.training.settings import TrainingSettings
 from ml.whisper.recogniser import WhisperText
 from ml.whisper.window import POSITIONS_PER_SECOND, encode, log_mels, windows
 
-_WHOLE_WINDOW_SECONDS = 30
 _IGNORED = -100
 
 
 def tune_whisper(
     folder: Path,
     language: str,
-    longest_seconds: float | None,
+    longest_seconds: float,
     out: Path,
     examples: Examples,
     settings: TrainingSettings,
     trainer: Trainer,
+    fits: bool = False,
 ) -> None:
-    """It learns to hear clips of up to `longest_seconds` in windows that fit them. None keeps its window."""
+    """Its window is cut to `longest_seconds`. With `fits`, it learns to hear each clip in one of its own."""
     text = WhisperText.load(folder, language)
     attention = "eager" if best_device().type == "cpu" else "sdpa"  # a CPU's fused one is slow backwards
     model: Any = WhisperForConditionalGeneration.from_pretrained(
         folder, dtype=torch.float32, attn_implementation=attention
     )
     model.config.apply_spec_augment = False  # its masks would come from a generator that nothing seeds
-    fits = longest_seconds is not None
-    longest = _keep_positions(model, longest_seconds or _WHOLE_WINDOW_SECONDS)
+    longest = _keep_positions(model, longest_seconds)
     extractor = WhisperFeatureExtractor(model.config.num_mel_bins, chunk_length=longest)
     model.to(best_device())
     examples = examples.take(np.flatnonzero(examples.speech.seconds <= longest))

@@ -3,9 +3,17 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 
 from ml.files import read_json
+from ml.stages.anchor import make_anchor
+from ml.stages.names import TRAIN_CLIPS
+from ml.stages.pool import Split
+from ml.stages.running import Run
+from ml.stages.table import stage_table
+from ml.stages.workspace import Workspace
+from ml.text.normalise import training_text
 
 
 def write_transcripts(workspace, name, manifest, keep):
@@ -43,3 +51,24 @@ def test_a_file_can_be_the_anchor(copied):
     assert list(decisions.anchor[:20]) == texts[:20]
     assert decisions.label[20:].isna().all()
     assert read_json(copied.root / "reports/summary.json")["systems"]["anchor"] == {}
+
+
+def test_a_whisper_learns_its_own_texts_of_some_weak_clips(copied, monkeypatch):
+    taught = []
+    monkeypatch.setattr("ml.whisper.tuning.tune_whisper", lambda *arguments: taught.append(arguments[4]))
+    teacher = copied.root / "artifacts/zipformer_iter0"  # any model will do, since the tuning is left out
+    anchor = {"kind": "tuned_whisper", "name": str(teacher), "self_taught_hours": 20 / 3600}
+    copied.set({"anchor": anchor | {"training": {"epochs": 1, "learning_rate": 1, "batch_seconds": 9}}})
+    workspace = Workspace(copied.root)
+    run = Run(workspace, workspace.settings(), copied.root, print)
+    monkeypatch.setattr("ml.stages.anchor.fetch", lambda *name: teacher)
+    monkeypatch.setattr(
+        "ml.stages.passes.transcribe", lambda model, clips: [f"heard {n}" for n in clips.seconds.round()]
+    )
+    make_anchor(run)
+    (examples,), precise = taught, Split.of(run, "precise")
+    weak = examples.take(np.arange(len(precise), len(examples.texts)))
+    assert list(examples.texts[: len(precise)]) == list(precise.examples(precise.given_labels).texts)
+    assert weak.texts == [training_text(f"heard {n}") for n in weak.speech.seconds.round()]
+    assert 20 <= weak.speech.seconds.sum() < 20 + weak.speech.seconds.max()
+    assert TRAIN_CLIPS in stage_table(run.settings)["anchor_model"].inputs

@@ -108,7 +108,9 @@ def test_a_loop_is_cut_and_speech_that_fills_the_decoder_is_heard_in_pieces(whis
 
 
 def test_tuning_on_a_short_window_survives_saving(whisper_tiny, short_clips, trainer, tmp_path):
-    tune_whisper(whisper_tiny, "en", 2, tmp_path, short_clips, TrainingSettings(12, 1e-4, 8, False), trainer)
+    tune_whisper(
+        whisper_tiny, "en", 2, tmp_path, short_clips, TrainingSettings(12, 1e-4, 8, False), trainer, True
+    )
     for precision in ("float32", "int8"):
         loaded = load_model(tmp_path, "th", precision)
         assert loaded.max_seconds == 2
@@ -119,13 +121,11 @@ def test_tuning_on_a_short_window_survives_saving(whisper_tiny, short_clips, tra
 def test_only_a_whisper_that_learnt_it_hears_each_clip_in_its_own_window(
     whisper_tiny, short_clips, trainer, tmp_path, fits
 ):
-    tune_whisper(
-        whisper_tiny, "en", 10 if fits else None, tmp_path, short_clips, TrainingSettings(0, 1, 8), trainer
-    )
+    tune_whisper(whisper_tiny, "en", 10, tmp_path, short_clips, TrainingSettings(0, 1, 8), trainer, fits)
     whisper, frames = load_model(tmp_path, "en", "float32").model, []
     whisper.engine.model.get_encoder().conv1.register_forward_pre_hook(
         lambda layer, inputs: frames.extend([inputs[0].shape[2]] * len(inputs[0]))
     )
     tone = np.sin(np.arange(160_000, dtype=np.float32))
     transcribe(whisper, Waveforms([tone[: int(16_000 * seconds)] for seconds in (0.5, 1.9, 10)]))
-    assert sorted(frames) == ([100, 300, 1000] if fits else [3000] * 3)
+    assert sorted(frames) == ([100, 300, 1000] if fits else [1000] * 3)

@@ -31,7 +31,7 @@ anchor:
   kind: tuned_whisper
   name: openai/whisper-tiny
   revision: 169d4a4341b33bc18d8881c4b69c2e104e1cc0af
-  training: {epochs: 6, learning_rate: 0.0001, batch_seconds: 28}
+  training: {epochs: 6, learning_rate: 0.0001, batch_seconds: 56}
 
 refinement:
   rounds: 3
