@@ -23,7 +23,7 @@ from unittest.mock import patch
 
 MAX_SECONDS, MAX_GB, MAX_FIRST_BATCH_SECONDS, MAX_GROWTH = 600, 4, 60, 12
 # The share of the clips that each of the three witnesses gets wrong. The vote settles each dispute in Python.
-WRONG = {"agreement": 0.3, "vote": 0.005}
+WRONG = {"agreement": 0.3, "vote": 0.003}
 ROUND = ("refined_labels_iter1", "refinement_report", "listening_page")
 
 

@@ -17,7 +17,7 @@ _SHARED_EFFICIENCY = 0.9  # assumed, of each GPU among several
 def stage_hours(
     settings: Settings, corpora: Sequence[CorpusSurvey], pace: Mapping[str, float]
 ) -> dict[str, float]:
-    """Hours of one device if nothing is cached, every round keeps every clip, and compression saves nothing."""
+    """Hours of one device if nothing is cached, no clip is dropped, and compression saves nothing."""
     cost = defaultdict(float, pace)
     precise, weak, dev, test = (
         sum(corpus.hours for corpus in corpora if corpus.role == role)

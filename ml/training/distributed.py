@@ -1,13 +1,14 @@
 """A team of several processes, through Accelerate."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list
 from accelerate.utils.environment import check_cuda_p2p_ib_support
 from torch import Tensor, distributed, nn
@@ -38,8 +39,8 @@ def joined(store: Path, rank: int, size: int, fsdp: bool) -> Team:
         world_size=size,
         timeout=_PATIENCE,
     )
-    handlers = [DistributedDataParallelKwargs(gradient_as_bucket_view=True)]
-    return Processes(Accelerator(cpu=not on_gpu, mixed_precision="no", kwargs_handlers=list(handlers)), fsdp)
+    warnings.filterwarnings("ignore", "Grad strides do not match")  # they differ only where a size is 1
+    return Processes(Accelerator(cpu=not on_gpu, mixed_precision="no"), fsdp)
 
 
 class Processes(Team):
