@@ -1,13 +1,12 @@
 """Whether the number of workers, and the loss of one, changes a result.
 
-    python benchmarks/workers.py WORKSPACE DIR ray        # with Ray on PYTHONPATH
-    python benchmarks/workers.py WORKSPACE DIR training
+    PYTHONPATH=.peers/ray python benchmarks/workers.py WORKSPACE DIR ray|training
 
 WORKSPACE is a finished demo, which is copied into DIR for each arm.
 
 `ray` repeats every pass over audio with empty caches: in one process, on two local Ray nodes, and on two of
 which one is killed in the first round. `training` trains a round's Zipformer and both LLM stages in one
-process and in two, with two batches to an update. The status is 1 if any arm differs.
+process, in two, and on two nodes, with two batches to an update. The status is 1 if any arm differs.
 """
 
 import shutil
@@ -88,17 +87,23 @@ def training(base: Workspace, folder: Path) -> bool:
         for key in TRAININGS.values()
         for name, value in (("accumulate", 2), ("epochs", 1))
     }
-    one, two = (
-        rerun(base, folder / f"workers_{count}", changes | {"workers": count}, tuple(TRAININGS), cold=False)
-        for count in (1, 2)
-    )
-    worst = {}
-    for name in TRAININGS:
-        files = [file.name for file in one.artifact(name).glob("*.safetensors")]
-        pairs = [[load_file(arm.artifact(name) / file) for arm in (one, two)] for file in files]
-        worst[name] = max(float((own[key] - other[key]).abs().max()) for own, other in pairs for key in own)
-        print(f"{name}: weights differ by at most {worst[name]:.1e}")
-    return max(worst.values()) <= TOLERANCE
+
+    def arm(name: str, **settings: Any) -> Workspace:
+        return rerun(base, folder / name, changes | settings, tuple(TRAININGS), cold=False)
+
+    one, teams = arm("one", workers=1), [arm("two", workers=2)]
+    with local_cluster() as cluster:
+        teams.append(arm("two_nodes", workers=2, ray={"address": cluster.address}))
+    gaps = {(two.root.name, name): weight_gap(one, two, name) for two in teams for name in TRAININGS}
+    for (team, name), gap in gaps.items():
+        print(f"{team}, {name}: weights differ by at most {gap:.1e}")
+    return max(gaps.values()) <= TOLERANCE
+
+
+def weight_gap(one: Workspace, other: Workspace, name: str) -> float:
+    files = [file.name for file in one.artifact(name).glob("*.safetensors")]
+    pairs = [[load_file(arm.artifact(name) / file) for arm in (one, other)] for file in files]
+    return max(float((own[key] - others[key]).abs().max()) for own, others in pairs for key in own)
 
 
 if __name__ == "__main__":

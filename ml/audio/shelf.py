@@ -24,7 +24,7 @@ class Shelf:
     def search(cls, cache: Path, fingerprints: pa.ChunkedArray) -> tuple["Shelf", np.ndarray]:
         """What the cache holds now, and each clip's place in that, or -1."""
         files = sound_files(cache, _SUFFIX)
-        by_file = list(map(_fingerprints, files))
+        by_file = list(map(fingerprints_in, files))
         held, rows = pa.chunked_array(by_file, pa.string()), None
         if 2 * len(fingerprints) < len(held):  # dev need not pay for an index of the whole pool
             wanted = pc.is_in(held, fingerprints)
@@ -67,7 +67,7 @@ def write_shard(fingerprints: pa.ChunkedArray, values: pa.Array, folder: Path) -
     return sound_files(folder, _SUFFIX)[0]
 
 
-def _fingerprints(file: Path) -> pa.Array:
+def fingerprints_in(file: Path) -> pa.Array:
     """Read, since a memory map would also fetch what lies around them."""
     options = pa.ipc.IpcReadOptions(included_fields=[0], use_threads=False)
     with pa.OSFile(str(file)) as stream:  # and copied, or they would keep room for the whole file

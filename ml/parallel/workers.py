@@ -1,6 +1,8 @@
 """A stage's workers. They start when work is large enough to share, and serve until the stage ends."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import wait
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -11,6 +13,8 @@ from ml.parallel.local import ThisMachine
 from ml.parallel.mapping import spread
 from ml.parallel.settings import SHARD_SECONDS
 from ml.parallel.site import Site, Worker
+
+_RECOUNTING_SECONDS = 5
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
@@ -65,6 +69,18 @@ class Workers:
         gpus = self.site.gpus()
         size = self.size(gpu=True) if gpus or self.most else 1
         return size if size > 1 or (gpus and self.site.is_remote) else 0
+
+    def team(self) -> list[Worker]:
+        """New workers that have all answered. A cluster may still count a node that it has just lost."""
+        crew = self.crew(max(1, self.team_size()), gpu=True)
+        greetings = {worker.submit(os.getpid): worker for worker in crew}
+        while True:
+            answered = wait(greetings, _RECOUNTING_SECONDS).done
+            ready = [
+                worker for greeting, worker in greetings.items() if greeting in answered and greeting.result()
+            ]
+            if len(ready) >= min(len(crew), max(1, self.team_size())):
+                return ready
 
     def crew(self, size: int, gpu: bool, at_least: bool = False) -> list[Worker]:
         with_gpus = gpu and bool(self.site.gpus())

@@ -58,7 +58,7 @@ class Judging:
 def sit(run: Run, job: Judging, count: int, shards: Iterable[pa.Table]) -> Stream:
     """Judges those of `count` shards that an interrupted run has not."""
     home = run.partial_work.next_folder() if run.partial_work else Path(tempfile.mkdtemp(dir=run.out.parent))
-    folders = [home / str(number) for number in range(count)]
+    folders = [home / f"{run.workers.shard_seconds}-{number}" for number in range(count)]
     lacking = {folder for folder in folders if not sound_files(folder, _SUFFIX)}
     left = (shard for shard in zip(shards, folders, strict=True) if shard[1] in lacking)
     if lacking:

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ml.audio.shelf import fingerprints_in
 from ml.files import digest
 from ml.models.folder import DESCRIPTION
 from ml.stages.workspace import Workspace
@@ -21,7 +23,7 @@ def caches(workspace: Workspace, anchors: Iterable[dict[str, Path]]) -> Iterator
     if (pool := workspace.artifact("raw_corpora")).exists():
         clips = pq.read_table(pool / "clips.parquet", columns=["recording", "fingerprint"])
         shards = (shard for folder in filterbanks[-1:] for shard in folder.glob("*.arrow"))
-        yield "filterbanks of removed clips", [one for one in shards if not _serves(one, clips)]
+        yield "filterbanks of removed clips", _serving_none(list(shards), clips)
         unpacked = (workspace.corpora_cache / "unpacked").glob("*")
         yield "unpacked audio of removed corpora", [one for one in unpacked if not _is_read(one, clips)]
 
@@ -38,12 +40,19 @@ def _transcripts(workspace: Workspace, anchors: Iterable[dict[str, Path]]) -> li
     return [folder for folder in folders if folder not in map(latest.get, models)]
 
 
-def _serves(shard: Path, clips: pa.Table) -> bool:
+def _serving_none(shards: list[Path], clips: pa.Table) -> list[Path]:
+    """The pool is indexed once for all of them."""
+    held = list(map(_held_in, shards))
+    is_wanted = np.array(pc.is_in(pa.chunked_array(held, pa.string()), clips["fingerprint"]), bool)
+    by_shard = np.split(is_wanted, np.cumsum([len(one) for one in held], dtype=int))
+    return [shard for shard, wanted in zip(shards, by_shard, strict=False) if not wanted.any()]
+
+
+def _held_in(shard: Path) -> pa.Array:
     try:
-        held = pa.ipc.open_file(pa.memory_map(str(shard))).read_all()["fingerprint"]
+        return fingerprints_in(shard)
     except pa.ArrowInvalid:
-        return False
-    return bool(pc.any(pc.is_in(clips["fingerprint"], held)).as_py())
+        return pa.array([], pa.string())
 
 
 def _is_read(unpacked: Path, clips: pa.Table) -> bool:

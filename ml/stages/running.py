@@ -64,10 +64,8 @@ def run_stage(
     `recipe` is a hash of all that the stage reads. Without one it cannot resume, as suits one that is timed.
     """
     check_device(settings)
-    work = None
-    if recipe:  # a shard's verdicts are known by its number
-        folder = _resume_folder(workspace, stage.name) / f"{recipe}-{settings.shard_seconds:g}"
-        work = PartialWork(folder, settings.checkpoint_seconds)
+    resume = _resume_folder(workspace, stage.name)
+    work = PartialWork(resume / recipe, settings.checkpoint_seconds) if recipe else None
     unfinished = workspace.scratch / "unfinished"
     shutil.rmtree(unfinished, ignore_errors=True)
     out = unfinished / stage.name

@@ -46,12 +46,12 @@ def train_together(function: Callable[[Run], Figures], run: Run) -> Figures:
 
 
 def _attempt(function: Callable[[Run], Figures], run: Run, relay: "_Relay") -> Figures:
-    size, meeting = max(1, run.workers.team_size()), Path(mkdtemp(dir=run.out.parent))
+    team, meeting = run.workers.team(), Path(mkdtemp(dir=run.out.parent))
     sent = replace(run, log_curve=_ignore, workers=Workers(shard_seconds=run.settings.shard_seconds))
     (meeting / "curves").touch()
     futures = [
-        worker.submit(_take_part, function, sent, meeting, rank, size)
-        for rank, worker in enumerate(run.workers.crew(size, gpu=True))
+        worker.submit(_take_part, function, sent, meeting, rank, len(team))
+        for rank, worker in enumerate(team)
     ]
     while True:
         done, waiting = wait(futures, _POLLING_SECONDS, FIRST_EXCEPTION)

@@ -66,7 +66,7 @@ def test_each_gpu_that_is_lent_gets_a_worker_of_its_own(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6,7")
     monkeypatch.setattr(ThisMachine, "gpus", lambda self: 3)
     with closing(Workers(most=None)) as workers:
-        crew = workers.crew(workers.team_size(), gpu=True)
+        crew = workers.team()
         assert [one.submit(os.getenv, "CUDA_VISIBLE_DEVICES").result() for one in crew] == ["4", "6", "7"]
     assert (Workers(most=2).team_size(), Workers(most=1).team_size()) == (2, 0)
 

@@ -41,7 +41,7 @@ def test_a_team_that_loses_a_worker_ends_with_the_weights_of_one_process(copied,
         return load_file(run(copied, "zipformer_iter1", log, recipe) / "weights.safetensors")
 
     def kill_a_worker():
-        while not any(copied.root.glob(".ethai/resume/*/team-*/*/*/[!.]*.pt")):
+        while not any(copied.root.glob(".ethai/resume/*/team/*/*/[!.]*.pt")):
             time.sleep(0.01)
         next(one for one in psutil.Process().children() if "popen_loky" in " ".join(one.cmdline())).kill()
 

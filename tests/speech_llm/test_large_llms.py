@@ -34,6 +34,7 @@ from ml.stages.params import read_settings
 from ml.stages.settings import PretrainedLlm
 from ml.stages.speech_llm import pin_llm
 from ml.training.settings import TrainingSettings
+from ml.training.team import Team
 
 MARKS = [
     "<|begin_of_text|>",
@@ -110,7 +111,7 @@ def test_the_8b_model_trains_the_papers_parts(tunes):
     def count(name, module, *rest, **options):
         counts.append(sum(weight.numel() for weight in module.parameters() if weight.requires_grad))
 
-    counter = SimpleNamespace(seed=0, train=count)
+    counter = SimpleNamespace(seed=0, team=Team(), train=count)
     align_adapter(model, tunes, settings.stage1, counter, settings.alignment_weight)
     model.merge_lora = lambda: llm.requires_grad_(False)  # meta tensors have no values to merge
     tune_with_lora(model, settings.lora, tunes, settings.stage2, counter, settings.alignment_weight)
