@@ -83,12 +83,12 @@ def measure(root: Path, what: str) -> dict[str, Any]:
     return {"seconds": round(time.monotonic() - start, 1), **json.loads(output.splitlines()[-1])}
 
 
-def trial(folder: Path | None, rows: int, strategy: str, wrong: float) -> dict[str, Any]:
+def trial(folder: Path | None, rows: int, strategy: str, wrong: float, goes_on: bool) -> dict[str, Any]:
     with TemporaryDirectory(dir=folder) as root:
         build = ["--work", "build", "--rows", rows, "--only", strategy, "--wrong", wrong, "--folder", root]
         subprocess.check_call([sys.executable, __file__, *map(str, build)])
         found = {"strategy": strategy, "wrong": wrong, "rows": rows, **measure(Path(root), "round")}
-        if strategy == "agreement":
+        if goes_on:
             found |= {what: measure(Path(root), what) for what in ("nothing", "first_batch")}
     print(json.dumps(found), flush=True)
     return found
@@ -114,19 +114,17 @@ def main() -> None:
     results, growth = {}, {}
     for strategy in [options.only] if options.only else WRONG:
         tenth, results[strategy] = (
-            trial(options.folder, rows, strategy, options.wrong or WRONG[strategy])
+            trial(options.folder, rows, strategy, options.wrong or WRONG[strategy], rows == options.rows)
             for rows in (options.rows // 10, options.rows)
         )
         growth[strategy] = round(results[strategy]["seconds"] / tenth["seconds"], 1)
     whole = next(iter(results.values()))
     summary = {key: whole[key] for key in ("strategy", "rows", "seconds", "cpu_seconds", "peak_gb")}
-    missed = max(growth.values()) > MAX_GROWTH
-    if "first_batch" in whole:
-        summary["first_batch_seconds"] = first = whole["first_batch"]["seconds"]
-        missed |= (
-            whole["seconds"] > MAX_SECONDS or whole["peak_gb"] > MAX_GB or first > MAX_FIRST_BATCH_SECONDS
-        )
-    print(json.dumps(summary | {"growth": growth}))
+    first = max(found["first_batch"]["seconds"] for found in results.values())
+    missed = max(growth.values()) > MAX_GROWTH or first > MAX_FIRST_BATCH_SECONDS
+    if "agreement" in results:
+        missed |= whole["seconds"] > MAX_SECONDS or whole["peak_gb"] > MAX_GB
+    print(json.dumps(summary | {"first_batch_seconds": first, "growth": growth}))
     sys.exit(int(missed))
 
 

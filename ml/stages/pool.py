@@ -78,12 +78,9 @@ class Split:
 
     def texts(self, labels: Path) -> Iterator[pa.ChunkedArray]:
         """Each clip's `text` in a table, or null, a stretch at a time."""
-        table, first = Rows(labels), 0
-        for stretch in Rows(clips_file(self.folder), ["key"]):
-            texts, last = table.texts(stretch["key"]), first + len(stretch)
-            own = self.rows[slice(*np.searchsorted(self.rows, [first, last]))]
-            yield texts if len(own) == len(texts) else texts.take(own - first)
-            first = last
+        table = Rows(labels)
+        for keys, is_own in self._stretches():
+            yield table.texts(keys).filter(is_own)
 
     def references(self) -> list[str]:
         return [text for stretch in self.texts(self.given_labels) for text in stretch.to_pylist()]
@@ -121,12 +118,24 @@ class Split:
 
     def examples(self, labels: Path) -> Examples:
         """The clips that have a `text` in `labels`."""
-        chunks, labelled = [], []
-        for stretch in self.texts(labels):
-            labelled.append(stretch.is_valid().to_numpy())
-            chunks += stretch.drop_null().chunks
-        texts = TrainingTexts(pa.chunked_array(chunks, pa.large_string()))
-        return Examples(self.take(np.concatenate(labelled)).speech(), texts)
+        table, chunks, chosen = Rows(labels), [], []
+        for keys, is_own in self._stretches():
+            has, rows = table.among(keys)
+            is_used = is_own[has] & np.array(rows["text"].is_valid(), bool)
+            chunks += (rows["text"] if is_used.all() else rows["text"].filter(is_used)).chunks
+            has[has] = is_used
+            chosen.append(has[is_own])
+        texts = TrainingTexts(pa.chunked_array(chunks, None if chunks else pa.string()))
+        return Examples(self.take(np.concatenate(chosen)).speech(), texts)
+
+    def _stretches(self) -> Iterator[tuple[pa.ChunkedArray, np.ndarray]]:
+        """The keys of all its file's clips, and whether each is of this split."""
+        file, first = Rows(clips_file(self.folder), ["key"]), 0
+        is_own = np.zeros(file.count, bool)
+        is_own[self.rows] = True
+        for stretch in file:
+            yield stretch["key"], is_own[first : first + len(stretch)]
+            first += len(stretch)
 
     def heard(self, model_folder: Path) -> Callable[[np.ndarray], pa.ChunkedArray]:
         """Has a model hear each clip, never twice. The result gives the texts of some rows, as a `Reader`.

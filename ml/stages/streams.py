@@ -51,17 +51,19 @@ class Rows:
             rows = rows[inside:]
         return pa.concat_tables(parts)
 
+    def among(self, keys: pa.ChunkedArray) -> tuple[np.ndarray, pa.Table]:
+        """Which of the pool's next keys this table has, and its rows for those."""
+        ahead = self._peek(len(keys))["key"]
+        has = np.ones(len(keys), bool) if ahead.equals(keys) else np.array(pc.is_in(keys, ahead), bool)
+        rows = self.next(int(has.sum()))
+        if not rows["key"].equals(keys.filter(has).cast(ahead.type)):
+            raise ValueError("a table does not list its clips in the pool's order")
+        return has, rows
+
     def matching(self, keys: pa.ChunkedArray) -> pa.Table:
         """The row of each of the pool's next keys, or nulls where this table has none."""
-        ahead = self._peek(len(keys))
-        if ahead["key"].equals(keys):
-            return self.next(len(keys))
-        places = pc.index_in(keys, ahead["key"])
-        found = len(places) - places.null_count
-        if found and pc.max(places).as_py() != found - 1:
-            raise ValueError("a table does not list its clips in the pool's order")
-        self._pass(found)
-        return ahead.take(places)
+        has, rows = self.among(keys)
+        return rows if has.all() else rows.take(pa.array(has.cumsum() - 1, mask=~has))
 
     def texts(self, keys: pa.ChunkedArray) -> pa.ChunkedArray:
         return self.matching(keys)["text"].cast(pa.large_string())
