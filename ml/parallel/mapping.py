@@ -1,6 +1,5 @@
 """A map over shards that outlives its workers."""
 
-import gc
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, NamedTuple
 
 from ml.errors import UserError
-from ml.parallel.site import MAX_LOSSES, Worker, WorkerLost
+from ml.parallel.site import MAX_LOSSES, Worker, WorkerLost, free_gpu_memory
 
 _SHARDS_AHEAD = 4  # for each worker, of the first one that is unfinished
 
@@ -75,9 +74,7 @@ def _note(losses: Counter[str], work: str, loss: WorkerLost) -> None:
 def _take_up(job: Callable[[Any], Any] | None) -> None:
     global _job
     _job = job
-    if job is None and (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        gc.collect()
-        torch.cuda.empty_cache()
+    free_gpu_memory()
 
 
 def _do(shard: Any) -> Any:

@@ -1,5 +1,7 @@
 """What this machine and a cluster have in common."""
 
+import gc
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, Protocol
@@ -32,6 +34,13 @@ class Site(Protocol):
     def start(self, slot: int, slots: int, with_gpu: bool) -> Worker: ...
 
     def close(self) -> None: ...
+
+
+def free_gpu_memory() -> None:
+    """PyTorch keeps what a model has used, and another process may share this GPU."""
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 def relayed(future: Future[Any], translate: Callable[[BaseException], BaseException]) -> Future[Any]:

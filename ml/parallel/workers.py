@@ -12,7 +12,7 @@ from tqdm import tqdm
 from ml.parallel.local import ThisMachine
 from ml.parallel.mapping import spread
 from ml.parallel.settings import SHARD_SECONDS
-from ml.parallel.site import Site, Worker
+from ml.parallel.site import Site, Worker, free_gpu_memory
 
 _RECOUNTING_SECONDS = 5
 
@@ -48,8 +48,8 @@ class Workers:
 
         A worker gets `job` once, so a model that it loads and keeps serves all of that worker's shards.
         """
-        size = min(count, self.size(gpu)) if count > 1 or (count and self.site.is_remote) else 0
-        if size > 1 or (size and self.site.is_remote):
+        fewest = 1 if self.site.is_remote else 2
+        if count >= fewest and (size := min(count, self.size(gpu))) >= fewest:
             results = spread(job, shards, count, self.crew(size, gpu, at_least=True), self._replace)
         else:
             results = map(job, shards)
@@ -83,9 +83,11 @@ class Workers:
                 return ready
 
     def crew(self, size: int, gpu: bool, at_least: bool = False) -> list[Worker]:
+        """New workers, unless `at_least` allows those that are there."""
         with_gpus = gpu and bool(self.site.gpus())
         if not (at_least and len(self._crew) >= size and with_gpus == self._with_gpus):
             self.dismiss()
+            free_gpu_memory()
             self._with_gpus = with_gpus
             self._crew.extend(self.site.start(slot, size, with_gpus) for slot in range(size))
         return self._crew

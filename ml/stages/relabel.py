@@ -37,14 +37,17 @@ def refine_labels(run: Run, iteration: int) -> Figures:
     corrections = pq.read_table(run.input("review/corrections.parquet"))
     cuts = run.workers.cut(train.seconds, _TIMES_LONGER)
     pool = partial(_pool, train, iteration, cuts, train.heard(teacher))
-    filterbanks, audio = train.audio() if settings.strategy in LISTENING else (None, None)
+    filterbanks, reader = train.audio() if settings.strategy in LISTENING else (None, None)
 
     def open_clips() -> Iterator[pa.Table]:
-        read = audio() if audio else None
+        read = reader() if reader else None
         for clips in pool():
             is_open = pc.or_(pc.equal(clips["role"], "weak"), settings.relabel_precise)
             clips = clips.filter(pc.and_not(is_open, pc.is_in(clips["key"], corrections["key"])))
-            yield with_columns(clips, **_columns(read(clips["clip"].to_numpy()))) if read else clips
+            if read:
+                audio = read(clips["clip"].to_numpy())
+                clips = with_columns(clips, **{name: audio[name] for name in audio.column_names})
+            yield clips
 
     def ask(rows: np.ndarray) -> pa.ChunkedArray:
         return train.take(rows).transcripts(run.input("anchor_model"))
@@ -91,10 +94,6 @@ def _pool(
         yield with_columns(
             clips, clip=numbers, given=given.texts(keys), zipformer=heard(numbers), anchor=anchors
         )
-
-
-def _columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:
-    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 def _job(run: Run, iteration: int, filterbanks: Shelf | None) -> Judging:
