@@ -9,6 +9,8 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
+from tqdm import tqdm
+
 from ml.parallel.site import WorkerLost, relayed
 
 _CORES_OF_A_WORKER = 4  # a pass spreads its batches over threads, which fill this many well
@@ -83,5 +85,6 @@ def _follow(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a stopped worker would leave behind
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()

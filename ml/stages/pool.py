@@ -28,7 +28,7 @@ from ml.text.columns import TrainingTexts
 
 GIVEN_TRANSCRIPTS = "transcripts.parquet"
 
-_FILTERBANK_CODE = ("codecs", "decode", "clips", "fbank", "recorded")
+_FILTERBANK_CODE = ("codecs", "decode", "spans", "clips", "fbank", "recorded")
 
 Reader = Callable[[np.ndarray], pa.Table]
 """Takes some of a split's rows. They ascend, also from one call to the next."""
@@ -40,12 +40,15 @@ class Split:
 
     run: Run
     folder: Path
-    # Of its file, ascending.
+    # Of its file, ascending. One of a weighted corpus may repeat.
     rows: np.ndarray
 
     @classmethod
     def of(cls, run: Run, name: str) -> "Split":
-        folder = run.input(f"raw_corpora/{name}")
+        return cls.at(run, run.input(f"raw_corpora/{name}"))
+
+    @classmethod
+    def at(cls, run: Run, folder: Path) -> "Split":
         return cls(run, folder, np.arange(Rows(clips_file(folder)).count))
 
     def __len__(self) -> int:
@@ -79,8 +82,8 @@ class Split:
     def texts(self, labels: Path) -> Iterator[pa.ChunkedArray]:
         """Each clip's `text` in a table, or null, a stretch at a time."""
         table = Rows(labels)
-        for keys, is_own in self._stretches():
-            yield table.texts(keys).filter(is_own)
+        for keys, own in self._stretches():
+            yield _taken(table.texts(keys), own)
 
     def references(self) -> list[str]:
         return [text for stretch in self.texts(self.given_labels) for text in stretch.to_pylist()]
@@ -119,23 +122,22 @@ class Split:
     def examples(self, labels: Path) -> Examples:
         """The clips that have a `text` in `labels`."""
         table, chunks, chosen = Rows(labels), [], []
-        for keys, is_own in self._stretches():
+        for keys, own in self._stretches():
             has, rows = table.among(keys)
-            is_used = is_own[has] & np.array(rows["text"].is_valid(), bool)
-            chunks += (rows["text"] if is_used.all() else rows["text"].filter(is_used)).chunks
-            has[has] = is_used
-            chosen.append(has[is_own])
+            places = has.cumsum() - 1
+            has[has] = rows["text"].is_valid()
+            chunks += _taken(rows["text"], places[own[has[own]]]).chunks
+            chosen.append(has[own])
         texts = TrainingTexts(pa.chunked_array(chunks, None if chunks else pa.string()))
         return Examples(self.take(np.concatenate(chosen)).speech(), texts)
 
     def _stretches(self) -> Iterator[tuple[pa.ChunkedArray, np.ndarray]]:
-        """The keys of all its file's clips, and whether each is of this split."""
-        file, first = Rows(clips_file(self.folder), ["key"]), 0
-        is_own = np.zeros(file.count, bool)
-        is_own[self.rows] = True
-        for stretch in file:
-            yield stretch["key"], is_own[first : first + len(stretch)]
-            first += len(stretch)
+        """The keys of all its file's clips, and this split's places among them."""
+        first = 0
+        for stretch in Rows(clips_file(self.folder), ["key"]):
+            last = first + len(stretch)
+            yield stretch["key"], self.rows[slice(*np.searchsorted(self.rows, [first, last]))] - first
+            first = last
 
     def heard(self, model_folder: Path) -> Callable[[np.ndarray], pa.ChunkedArray]:
         """Has a model hear each clip, never twice. The result gives the texts of some rows, as a `Reader`.
@@ -183,3 +185,8 @@ def transcript_cache(workspace: Workspace, model_folder: Path) -> Path:
 
 def filterbank_cache(workspace: Workspace) -> Path:
     return workspace.cache / "filterbanks" / code_digest(f"audio/{name}.py" for name in _FILTERBANK_CODE)
+
+
+def _taken(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
+    """Uncopied, if that is all of it."""
+    return column if np.array_equal(rows, np.arange(len(column))) else column.take(rows)

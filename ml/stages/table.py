@@ -1,20 +1,35 @@
 """Every stage of the pipeline, described once. The Dagster assets and `dvc.yaml` both come from here."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from ml.stages.names import DEV, TRAIN_CLIPS, TRAIN_LABELS, decisions_of_round, labels_of_round, systems
+from ml.stages.names import (
+    DEV,
+    PRECISE,
+    TRAIN_CLIPS,
+    TRAIN_LABELS,
+    TRAIN_WEIGHTS,
+    decisions_of_round,
+    labels_of_round,
+    systems,
+)
 from ml.stages.settings import (
     Pretrained,
     PretrainedRecogniser,
+    ScratchZipformer,
     Settings,
     TinyLlama,
     Transcripts,
+    TunedWhisper,
 )
 from ml.stages.stage import Stage
 
 _LISTENING = (
     "stages/pool.py",
     "stages/keyed.py",
+    "stages/examples.py",
+    "corpora/paths.py",
+    "corpora/rows.py",
     "stages/streams.py",
     "stages/passes.py",
     "stages/locating.py",
@@ -24,11 +39,26 @@ _LISTENING = (
     "training",
     "zipformer",
 )
+_READING = ("stages/keyed.py", "stages/sources.py", "corpora", "audio", "text")
+_SEGMENTING = (
+    "segmenting",
+    "corpora",
+    "stages/aligner.py",
+    "stages/sources.py",
+    *(f"serving/{name}.py" for name in ("hearing", "transcript", "utterances")),
+)
 _GUARDS = ("stages/checks.py", "refinement/guards.py", "refinement/settings.py", "evaluation")
-_ZIPFORMER = (*_LISTENING, *_GUARDS, "stages/starting.py")
+_ZIPFORMER = (*_LISTENING, *_GUARDS, "stages/starting.py", "stages/last_pass.py")
 _ANCHOR = (*_LISTENING, "stages/starting.py", "evaluation", "whisper")
 _SPEECH_LLM = (*_LISTENING, "speech_llm", "compression/frames.py", "compression/strategies.py", "evaluation")
 _SWEEP = (*_SPEECH_LLM, "stages/speech_llm.py", "stages/modes.py", "compression", "reports/plots.py")
+_TRAIN_ON_THE_POOL = (
+    "train_on_given_labels",
+    "train_on_refined_labels",
+    "train_stage1",
+    "train_stage2",
+    "sweep",
+)
 _JUDGING = ("strategy", "threshold", "lazy_anchor", "relabel_precise", "read_numbers", "guards")
 
 
@@ -36,7 +66,25 @@ def stage_table(settings: Settings) -> dict[str, Stage]:
     """The stages by name, each after those that it reads."""
     with_llm = (_speech_llm, _compression) if settings.llm else ()
     groups = (_corpora, _anchor, _refinement, _evidence, *with_llm, _evaluation)
-    return {stage.name: stage for group in groups for stage in group(settings)}
+    return {stage.name: _as_trained(stage, settings) for group in groups for stage in group(settings)}
+
+
+def _as_trained(stage: Stage, settings: Settings) -> Stage:
+    """With what every training on speech reads: the augmentation and, of the whole pool, the weights."""
+    name = stage.function.partition(":")[2]
+    on_precise = {
+        "make_aligner": isinstance(settings.zipformer, ScratchZipformer),
+        "make_anchor": isinstance(settings.anchor, ScratchZipformer | TunedWhisper),
+        "choose_round": settings.last_pass is not None,
+    }
+    if not on_precise.get(name) and name not in _TRAIN_ON_THE_POOL:
+        return stage
+    return replace(
+        stage,
+        inputs=(*stage.inputs, *([TRAIN_WEIGHTS] if name in _TRAIN_ON_THE_POOL else [])),
+        settings=(*stage.settings, "augmentation"),
+        sources=(*stage.sources, *filter(None, [settings.augmentation.noise_folder])),
+    )
 
 
 def _corpora(settings: Settings) -> Iterator[Stage]:
@@ -50,14 +98,54 @@ def _corpora(settings: Settings) -> Iterator[Stage]:
             settings=("seed", "demo"),
             code=("corpora/demo",),
         )
+    generated = ("demo_corpus",) if settings.demo else ()
+    if is_cut := settings.data.has_long_recordings:
+        yield from _long_recordings(settings, generated)
     yield Stage(
         "raw_corpora",
         "corpora",
         "Every corpus as tables of clips and of labels.",
         "corpora:read_corpora",
-        inputs=("demo_corpus",) if settings.demo else (),
+        inputs=(*generated, *(["segments"] if is_cut else [])),
         settings=("data",),
-        code=("stages/keyed.py", "corpora", "audio", "text"),
+        code=_READING,
+    )
+
+
+def _long_recordings(settings: Settings, generated: tuple[str, ...]) -> Iterator[Stage]:
+    yield Stage(
+        "recordings",
+        "corpora",
+        "The long recordings with their cues or transcripts, and the clips that are checked already.",
+        "recordings:list_recordings",
+        inputs=generated,
+        settings=("data",),
+        code=_READING,
+    )
+    yield Stage(
+        "aligner",
+        "corpora",
+        "A Zipformer that knows no weak label, and says where in a recording a text is spoken.",
+        "aligner:make_aligner",
+        inputs=tuple(f"recordings/{name}" for name in ("clips.parquet", "labels.parquet", "needs.json")),
+        settings=("seed", "zipformer", "aligner"),
+        code=_ZIPFORMER,
+        sources=_sources([settings.zipformer]),
+    )
+    limits = ("min_clip_seconds", "max_clip_seconds", "max_chars_per_second")
+    yield Stage(
+        "segments",
+        "corpora",
+        "The long recordings as clips, with each one's offset, drift and fit to its text.",
+        "segments:cut_recordings",
+        inputs=("recordings", "aligner"),
+        settings=("language", "segments", *(f"data.{key}" for key in limits)),
+        code=(*_ZIPFORMER, *_SEGMENTING),
+        published=("segments.json",),
+        checks={
+            "texts_fit_their_audio": "No text is a translation, or another recording's.",
+            "none_is_held_out": "No training recording has a part in dev or test.",
+        },
     )
 
 
@@ -68,7 +156,7 @@ def _anchor(settings: Settings) -> Iterator[Stage]:
         "anchor",
         "The second opinion on every clip.",
         "anchor:make_anchor",
-        inputs=reads.get(type(settings.anchor), (TRAIN_CLIPS, TRAIN_LABELS)),
+        inputs=reads.get(type(settings.anchor), (PRECISE,)),
         settings=("seed", "language", "anchor"),
         code=_ANCHOR,
         sources=_sources([settings.anchor]),
@@ -121,8 +209,14 @@ def _refinement(settings: Settings) -> Iterator[Stage]:
             *_zipformers(settings),
             *map(labels_of_round, _rounds(settings)),
             "review/corrections.parquet",
+            *([TRAIN_CLIPS, DEV] if settings.last_pass else []),
         ),
-        settings=("refinement.encoder", "refinement.rounds"),
+        settings=(
+            "refinement.encoder",
+            "refinement.rounds",
+            "last_pass",
+            *(["seed"] if settings.last_pass else []),
+        ),
         code=_ZIPFORMER,
     )
 
@@ -144,15 +238,7 @@ def _round(number: int, settings: Settings) -> Iterator[Stage]:
             *([decisions_of_round(number - 1)] if number > 1 else []),
         ),
         settings=("language", *(f"refinement.{key}" for key in _JUDGING)),
-        code=(
-            *_LISTENING,
-            "stages/checks.py",
-            "stages/judging.py",
-            "corpora/rows.py",
-            "refinement",
-            "evaluation",
-            "whisper",
-        ),
+        code=(*_LISTENING, "stages/checks.py", "stages/judging.py", "refinement", "evaluation", "whisper"),
         arguments={"iteration": number},
         checks={"keeps_enough": "The round keeps enough of the weak hours to train on."},
     )
@@ -179,7 +265,7 @@ def _evidence(settings: Settings) -> Iterator[Stage]:
         "evidence:report_refinement",
         inputs=("raw_corpora", *decisions, *_zipformers(settings), "best_zipformer"),
         settings=("refinement.strategy", "refinement.threshold"),
-        code=(*_LISTENING, "stages/checks.py", "corpora/rows.py", "refinement", "evaluation", "reports"),
+        code=(*_LISTENING, "stages/checks.py", "refinement", "evaluation", "reports"),
         published=("refinement.html", "refinement.json"),
         checks={"slices_are_kept": "No slice, such as Latin script or digits, keeps far less than the pool."},
     )

@@ -24,7 +24,15 @@ def judged():
     """Judges (given, zipformer, anchor) with a Zipformer that loses `nats` for each edit of its text."""
 
     def run(
-        clips, nats=2.5, doubts=None, equivalents=None, anchor_cer=0.02, ask=None, iteration=1, **settings
+        clips,
+        nats=2.5,
+        doubts=None,
+        equivalents=None,
+        anchor_cer=0.02,
+        zipformer_cer=None,
+        ask=None,
+        iteration=1,
+        **settings,
     ):
         def scorers(rows):
             for place, row in reversed(list(enumerate(rows))):
@@ -45,7 +53,10 @@ def judged():
         settings = RefinementSettings(**SETTINGS | settings)
 
         def sit(shards):
-            hearings = (Hearing(shard, scorers, equivalents or Equivalents(), anchor_cer) for shard in shards)
+            hearings = (
+                Hearing(shard, scorers, equivalents or Equivalents(), anchor_cer, zipformer_cer)
+                for shard in shards
+            )
             return [shard_verdicts(hearing, settings) for hearing in hearings].__iter__
 
         shards = [table.slice(first, 3) for first in range(0, len(table), 3)]
