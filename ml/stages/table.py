@@ -218,6 +218,7 @@ def _refinement(settings: Settings) -> Iterator[Stage]:
             *(["seed"] if settings.last_pass else []),
         ),
         code=_ZIPFORMER,
+        trains=bool(settings.last_pass),
     )
 
 

@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
+from ml.corpora.rows import with_columns
 from ml.refinement.tallies import Tally
+from ml.stages.pool import Split
 from ml.stages.streams import TEXTS, Rows, table_writer
 
 POOL = pa.table({"key": [f"clip{n * 7 % 100}" for n in range(100)], "text": list(map(str, range(100)))})
@@ -55,3 +59,20 @@ def test_a_tally_equals_one_grouping_of_it_all():
     for first in range(0, len(rows), 2):
         tally.add(pa.table(rows[first : first + 2].to_dict("list")))
     assert tally.total().to_pydict() == rows.groupby("name", sort=False).sum().reset_index().to_dict("list")
+
+
+def test_a_split_with_repeats_and_gaps_gets_each_clips_own_label(tmp_path):
+    rng, run = np.random.default_rng(0), SimpleNamespace(workspace=SimpleNamespace(root=tmp_path))
+    run.settings = SimpleNamespace(cache_filterbanks=False)
+    audio = {"recording": "a.wav", "channel": 0, "start": 0.0, "duration": 1.0}
+    clips = with_columns(POOL, **{name: [value] * len(POOL) for name, value in audio.items()})
+    with table_writer(tmp_path / "clips.parquet", clips.schema) as add:
+        add(clips)
+    labels = POOL.to_pandas().assign(text=lambda rows: rows.text.where(rng.random(100) < 0.8))[
+        rng.random(100) < 0.7
+    ]
+    path = written(tmp_path / "labels", pa.table(labels.reset_index(drop=True)).replace_schema_metadata())
+    rows = np.repeat(np.arange(len(POOL)), rng.integers(3, size=len(POOL)))
+    examples = Split.at(run, tmp_path).take(rows).examples(path)
+    expected = POOL.select(["key"]).take(rows).to_pandas().merge(labels, how="left").dropna()
+    assert (examples.speech.names(), list(examples.texts)) == (list(expected.key), list(expected.text))
