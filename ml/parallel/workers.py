@@ -1,6 +1,8 @@
 """A stage's workers. They start when work is large enough to share, and serve until the stage ends."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import wait
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -10,7 +12,9 @@ from tqdm import tqdm
 from ml.parallel.local import ThisMachine
 from ml.parallel.mapping import spread
 from ml.parallel.settings import SHARD_SECONDS
-from ml.parallel.site import Site, Worker
+from ml.parallel.site import Site, Worker, free_gpu_memory
+
+_RECOUNTING_SECONDS = 5
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
@@ -44,8 +48,8 @@ class Workers:
 
         A worker gets `job` once, so a model that it loads and keeps serves all of that worker's shards.
         """
-        size = min(count, self.size(gpu)) if count > 1 or (count and self.site.is_remote) else 0
-        if size > 1 or (size and self.site.is_remote):
+        fewest = 1 if self.site.is_remote else 2
+        if count >= fewest and (size := min(count, self.size(gpu))) >= fewest:
             results = spread(job, shards, count, self.crew(size, gpu, at_least=True), self._replace)
         else:
             results = map(job, shards)
@@ -66,10 +70,24 @@ class Workers:
         size = self.size(gpu=True) if gpus or self.most else 1
         return size if size > 1 or (gpus and self.site.is_remote) else 0
 
+    def team(self) -> list[Worker]:
+        """New workers that have all answered. A cluster may still count a node that it has just lost."""
+        crew = self.crew(max(1, self.team_size()), gpu=True)
+        greetings = {worker.submit(os.getpid): worker for worker in crew}
+        while True:
+            answered = wait(greetings, _RECOUNTING_SECONDS).done
+            ready = [
+                worker for greeting, worker in greetings.items() if greeting in answered and greeting.result()
+            ]
+            if len(ready) >= min(len(crew), max(1, self.team_size())):
+                return ready
+
     def crew(self, size: int, gpu: bool, at_least: bool = False) -> list[Worker]:
+        """New workers, unless `at_least` allows those that are there."""
         with_gpus = gpu and bool(self.site.gpus())
         if not (at_least and len(self._crew) >= size and with_gpus == self._with_gpus):
             self.dismiss()
+            free_gpu_memory()
             self._with_gpus = with_gpus
             self._crew.extend(self.site.start(slot, size, with_gpus) for slot in range(size))
         return self._crew

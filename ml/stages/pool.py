@@ -81,12 +81,9 @@ class Split:
 
     def texts(self, labels: Path) -> Iterator[pa.ChunkedArray]:
         """Each clip's `text` in a table, or null, a stretch at a time."""
-        table, first = Rows(labels), 0
-        for stretch in Rows(clips_file(self.folder), ["key"]):
-            texts, last = table.texts(stretch["key"]), first + len(stretch)
-            own = self.rows[slice(*np.searchsorted(self.rows, [first, last]))]
-            yield texts if np.array_equal(own, np.arange(first, last)) else texts.take(own - first)
-            first = last
+        table = Rows(labels)
+        for keys, own in self._stretches():
+            yield _taken(table.texts(keys), own)
 
     def references(self) -> list[str]:
         return [text for stretch in self.texts(self.given_labels) for text in stretch.to_pylist()]
@@ -124,12 +121,23 @@ class Split:
 
     def examples(self, labels: Path) -> Examples:
         """The clips that have a `text` in `labels`."""
-        chunks, labelled = [], []
-        for stretch in self.texts(labels):
-            labelled.append(stretch.is_valid().to_numpy())
-            chunks += stretch.drop_null().chunks
-        texts = TrainingTexts(pa.chunked_array(chunks, pa.large_string()))
-        return Examples(self.take(np.concatenate(labelled)).speech(), texts)
+        table, chunks, chosen = Rows(labels), [], []
+        for keys, own in self._stretches():
+            has, rows = table.among(keys)
+            places = has.cumsum() - 1
+            has[has] = rows["text"].is_valid()
+            chunks += _taken(rows["text"], places[own[has[own]]]).chunks
+            chosen.append(has[own])
+        texts = TrainingTexts(pa.chunked_array(chunks, None if chunks else pa.string()))
+        return Examples(self.take(np.concatenate(chosen)).speech(), texts)
+
+    def _stretches(self) -> Iterator[tuple[pa.ChunkedArray, np.ndarray]]:
+        """The keys of all its file's clips, and this split's places among them."""
+        first = 0
+        for stretch in Rows(clips_file(self.folder), ["key"]):
+            last = first + len(stretch)
+            yield stretch["key"], self.rows[slice(*np.searchsorted(self.rows, [first, last]))] - first
+            first = last
 
     def heard(self, model_folder: Path) -> Callable[[np.ndarray], pa.ChunkedArray]:
         """Has a model hear each clip, never twice. The result gives the texts of some rows, as a `Reader`.
@@ -177,3 +185,8 @@ def transcript_cache(workspace: Workspace, model_folder: Path) -> Path:
 
 def filterbank_cache(workspace: Workspace) -> Path:
     return workspace.cache / "filterbanks" / code_digest(f"audio/{name}.py" for name in _FILTERBANK_CODE)
+
+
+def _taken(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
+    """Uncopied, if that is all of it."""
+    return column if np.array_equal(rows, np.arange(len(column))) else column.take(rows)
