@@ -58,13 +58,14 @@ def test_added_recordings_and_changed_labels_cost_no_other_clip_anything(copied,
         """The clips whose filterbanks were computed, and those that the anchor heard."""
         written = {"filterbanks": [], "transcripts": []}
         with monkeypatch.context() as patch:
-            write = clip_cache._write
+            write = clip_cache.write_shard
 
-            def note(shard, cache):
-                written[cache.parent.name] += shard["fingerprint"].to_pylist()
-                write(shard, cache)
+            def note(fingerprints, values, folder):
+                (kind,) = written.keys() & folder.parts
+                written[kind] += fingerprints.to_pylist()
+                return write(fingerprints, values, folder)
 
-            patch.setattr(clip_cache, "_write", note)
+            patch.setattr(clip_cache, "write_shard", note)
             for stage in ("raw_corpora", "anchor_transcripts"):
                 assert bring_up_to_date(Workspace(copied.root), stage, {}).how == "computed"
         return written["filterbanks"], written["transcripts"]
