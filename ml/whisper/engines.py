@@ -65,6 +65,7 @@ class Int8Engine:
             ctranslate2.models.Whisper, compute_type="int8", inter_threads=batches, intra_threads=threads
         )
         self.model = converted("ctranslate2", ctranslate2.__version__, digest([folder]), write, load)
+        torch.set_num_threads(cores)  # loading sets OpenMP's, which PyTorch shares
 
     def decode(self, mels: Tensor, prompt: list[int], limit: int) -> list[list[int]]:
         import ctranslate2

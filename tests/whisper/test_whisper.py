@@ -129,3 +129,12 @@ def test_only_a_whisper_that_learnt_it_hears_each_clip_in_its_own_window(
     tone = np.sin(np.arange(160_000, dtype=np.float32))
     transcribe(whisper, Waveforms([tone[: int(16_000 * seconds)] for seconds in (0.5, 1.9, 10)]))
     assert sorted(frames) == ([100, 300, 1000] if fits else [1000] * 3)
+
+
+def test_loading_short_windows_leaves_pytorch_its_cores(whisper_tiny):
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    WhisperRecogniser.load(whisper_tiny, "en", "int8", fits_window=True)
+    after = torch.get_num_threads()
+    torch.set_num_threads(before)
+    assert after == 2
