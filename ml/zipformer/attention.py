@@ -20,15 +20,13 @@ def relative_positions(time: int, width: int, device: torch.device) -> Tensor:
 
 
 def _by_head(x: Tensor, heads: int) -> Tensor:
-    """(…, width) → (…, heads, width / heads). With `unflatten`, an ONNX export would fix every size."""
-    return x.view(*x.shape[:-1], heads, -1)
+    """(batch, time, width) → (batch, heads, time, width / heads)."""
+    return x.unflatten(2, (heads, -1)).transpose(1, 2)
 
 
-def _by_pair(by_offset: Tensor) -> Tensor:
+def _by_pair(by_offset: Tensor, time: int) -> Tensor:
     """(…, time, 2·time) → (…, time, time). Read as rows one shorter, each is shifted by one, with no copy."""
-    batch, heads, time, offsets = by_offset.shape
-    shifted = by_offset.flatten(2)[:, :, time - 1 : -1].view(batch, heads, time, offsets - 1)
-    return shifted[..., :time]
+    return by_offset.flatten(2)[:, :, time - 1 : -1].unflatten(2, (time, -1))[..., :time]
 
 
 class AttentionWeights(nn.Module):
@@ -43,21 +41,22 @@ class AttentionWeights(nn.Module):
     def forward(self, x: Tensor, positions: Tensor, real: Tensor) -> Tensor:
         """(batch, time, width) → (batch, heads, time, time), with no weight on padding."""
         query, key, position_query = (
-            _by_head(part, self.heads).transpose(1, 2) for part in self.in_proj(x).split(self.sizes, dim=-1)
+            _by_head(part, self.heads) for part in self.in_proj(x).split(self.sizes, dim=-1)
         )
-        position_key = _by_head(self.linear_pos(positions), self.heads).permute(1, 2, 0)
-        scores = query @ key.transpose(2, 3) + _by_pair(position_query @ position_key)
+        position_key = self.linear_pos(positions).unflatten(1, (self.heads, -1)).permute(1, 2, 0)
+        scores = query @ key.transpose(2, 3) + _by_pair(position_query @ position_key, real.shape[1])
         return scores.masked_fill_(~real[:, None, None, :], -math.inf).softmax(-1)
 
 
 class SelfAttention(nn.Module):
     def __init__(self, width: int, heads: int, value_head_width: int) -> None:
         super().__init__()
+        self.heads = heads
         self.in_proj = nn.Linear(width, heads * value_head_width)
         self.out_proj = scaled(nn.Linear(heads * value_head_width, width), 0.05)
 
     def forward(self, x: Tensor, weights: Tensor) -> Tensor:
-        values = _by_head(self.in_proj(x), weights.shape[1]).transpose(1, 2)
+        values = _by_head(self.in_proj(x), self.heads)
         return self.out_proj((weights @ values).transpose(1, 2).flatten(2))
 
 
@@ -71,5 +70,5 @@ class NonlinearAttention(nn.Module):
         self.out_proj = scaled(nn.Linear(hidden, width), 0.05)
 
     def forward(self, x: Tensor, weights: Tensor) -> Tensor:
-        input_gate, values, output_gate = self.in_proj(x).chunk(3, dim=-1)
+        input_gate, values, output_gate = self.in_proj(x).split([self.out_proj.in_features] * 3, dim=-1)
         return self.out_proj((weights[:, 0] @ (values * input_gate.tanh())) * output_gate)

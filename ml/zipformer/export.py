@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 import onnx
-import torch
 
 from ml.errors import UserError
 from ml.zipformer.model import Zipformer
@@ -52,11 +51,9 @@ def _graphs(model: Zipformer) -> tuple[dict[str, Graph], dict[str, str]]:
             model, lambda frames: model.ctc_output(frames).log_softmax(-1), "log_probs", "log_probs_len"
         )
         return {"model": classifier}, {"model_type": "zipformer2_ctc"}
-    joined = {name: torch.zeros(2, model.heads.joiner_width) for name in ("encoder_out", "decoder_out")}
     graphs = {
         "encoder": Graph.of_encoder(model, model.joiner.encoder_proj, "encoder_out", "encoder_out_lens"),
-        "decoder": Graph(model.expect, {"y": model.decoder.start(2)}, ("decoder_out",)),
-        "joiner": Graph(model.joiner, joined, ("logit",)),
+        **Graph.of_steps(model),
     }
     return graphs, {
         "model_type": "zipformer2",

@@ -1,4 +1,4 @@
-"""The encoder in int8 on ONNX Runtime, which is the fastest way to run a large one on a CPU."""
+"""A Zipformer on ONNX Runtime with its encoder in int8, the fastest way to run a large one on a CPU."""
 
 import json
 import sys
@@ -7,7 +7,6 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 import xxhash
 from torch import Tensor
@@ -19,21 +18,31 @@ from ml.models.padding import Padded
 from ml.zipformer.model import Zipformer
 from ml.zipformer.tracing import Graph
 
-_FILE = "encoder.onnx"
 
+class Int8Zipformer:
+    """Each clip is encoded alone, on one core. So it is never padded, and its scales owe nothing to others.
 
-class Int8Encoder:
-    """Each clip runs alone, on one core. So it is never padded, and its scales owe nothing to other clips."""
+    The decoder and the joiner take a batch at once, so they stay in float32.
+    """
 
     def __init__(self, model: Zipformer) -> None:
-        self.session = converted("onnx", "1", _key(model), lambda folder: _write(model, folder), _open)
+        self.sessions = converted("onnx", "1", _key(model), lambda folder: _write(model, folder), _open)
 
-    def __call__(self, features: Sequence[Tensor]) -> Padded:
+    def encode(self, features: Sequence[Tensor]) -> Padded:
         return Padded.of(across_cores(self._encode, features))
 
+    def expect(self, contexts: Tensor) -> Tensor:
+        return self._run("decoder", y=contexts)
+
+    def joiner(self, heard: Tensor, expected: Tensor) -> Tensor:
+        return self._run("joiner", encoder_out=heard, decoder_out=expected)
+
     def _encode(self, clip: Tensor) -> Tensor:
-        inputs = {"x": clip[None].numpy(), "x_lens": np.array([len(clip)])}
-        return torch.from_numpy(self.session.run(["frames"], inputs)[0][0])
+        return self._run("encoder", x=clip[None], x_lens=torch.tensor([len(clip)]))[0]
+
+    def _run(self, graph: str, **inputs: Tensor) -> Tensor:
+        arrays = {name: tensor.numpy() for name, tensor in inputs.items()}
+        return torch.from_numpy(self.sessions[graph].run(None, arrays)[0])
 
 
 def _key(model: Zipformer) -> str:
@@ -49,15 +58,21 @@ def _write(model: Zipformer, folder: Path) -> None:
     from ml.zipformer.quantising import quantise  # imports onnx
 
     print("Converting the Zipformer to int8, which is done once for each model.", file=sys.stderr)
-    graph = Graph.of_encoder(model, lambda frames: frames, "frames", "lengths").trace(model)
-    quantise(graph)
-    (folder / _FILE).write_bytes(graph.SerializeToString())
+    graphs = {"encoder": Graph.of_encoder(model, lambda frames: frames, "frames", "lengths")}
+    for name, graph in (graphs | Graph.of_steps(model) if model.heads.transducer else graphs).items():
+        traced = graph.trace(model)
+        if name == "encoder":
+            quantise(traced)
+        (folder / f"{name}.onnx").write_bytes(traced.SerializeToString())
 
 
-def _open(folder: str) -> Any:
+def _open(folder: str) -> dict[str, Any]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # it would plan anew for each length, and keep every plan
-    return onnxruntime.InferenceSession(f"{folder}/{_FILE}", options, ["CPUExecutionProvider"])
+    return {
+        file.stem: onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+        for file in Path(folder).glob("*.onnx")
+    }

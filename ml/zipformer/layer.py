@@ -1,5 +1,6 @@
 """One Zipformer layer."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -23,17 +24,18 @@ class FeedForward(nn.Module):
 
 
 class Depthwise(nn.Conv1d):
-    """Runs on (batch, time, width) as it lies, as an image one pixel wide: seven times as fast on a CPU."""
+    """Runs on (batch, time, width) as it lies, as a thin image: seven times as fast on a CPU."""
 
     def __init__(self, width: int, kernel: int) -> None:
         super().__init__(width, width, kernel, padding=kernel // 2, groups=width)
 
     def forward(self, x: Tensor) -> Tensor:
-        image, padding = x[:, :, None].permute(0, 3, 1, 2), (self.kernel_size[0] // 2, 0)
-        mixed = functional.conv2d(
-            image, self.weight[..., None], self.bias, padding=padding, groups=self.groups
-        )
-        return mixed.permute(0, 2, 3, 1).flatten(2)
+        # A row of pixels is twice as fast as a column, and its gradients take three times as long.
+        reach = self.kernel_size[0] // 2
+        thin, padding = (2, (reach, 0)) if torch.is_grad_enabled() else (1, (0, reach))
+        image, weight = x.unsqueeze(thin).permute(0, 3, 1, 2), self.weight.unsqueeze(thin + 1)
+        mixed = functional.conv2d(image, weight, self.bias, padding=padding, groups=self.groups)
+        return mixed.permute(0, 2, 3, 1).squeeze(thin)
 
 
 class Convolution(nn.Module):

@@ -7,18 +7,19 @@ import onnx
 from onnx import helper, numpy_helper
 
 _WEIGHT_LIMIT = 63  # 7 bits: sums of 8-bit products overflow on processors without VNNI
+_DENT_DEPTH, _DENT_SHIFT = 2.33869, 0.86676  # fitted for the least greatest error
 
 
 def quantise(model: onnx.ModelProto) -> None:
     """Each output channel has its own scale, and each call finds the scale of its input.
 
-    A constant that is added before or after a layer is folded into its bias.
+    A constant that is added before or after a layer is folded into its bias, and Swoosh loses its logarithm.
     """
     graph = _Wiring(model.graph)
     nodes, folded = [], set()
     for node in model.graph.node:
         if not (layer := graph.linear_layer(node)):
-            nodes.append(node)
+            nodes += graph.without_logarithm(node)
             continue
         source, result, (weight, bias) = node.input[0], node.output[0], layer
         if (before := graph.addition_before(source)) and before[0] not in folded:
@@ -54,6 +55,21 @@ class _Wiring:
         if node.op_type == "Gemm":  # what PyTorch writes for a linear layer on a matrix
             return None if (bias := self.constant(node.input[2])) is None else (weight.T, bias)
         return self.addition_after(node.output[0]) and (weight, np.zeros(weight.shape[1], np.float32))
+
+    def without_logarithm(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:
+        """ONNX Runtime's Log is slow. log σ(|x|) is within 0.0011 of -depth·σ(-shift - |x|)."""
+        sigmoid = self.maker.get(node.input[0]) if node.op_type == "Log" else None
+        size = self.maker.get(sigmoid.input[0]) if sigmoid and sigmoid.op_type == "Sigmoid" else None
+        if not size or size.op_type != "Abs":
+            return [node]
+        shift, shifted, share, depth = (f"{node.output[0]}/{step}" for step in range(4))
+        return [
+            helper.make_node("Constant", [], [shift], value_float=-_DENT_SHIFT),
+            helper.make_node("Sub", [shift, *size.output], [shifted]),
+            helper.make_node("Sigmoid", [shifted], [share]),
+            helper.make_node("Constant", [], [depth], value_float=-_DENT_DEPTH),
+            helper.make_node("Mul", [share, depth], node.output),
+        ]
 
     def addition_before(self, name: str) -> tuple[str, np.ndarray] | None:
         """If `name` is some value plus a constant, the two."""

@@ -29,7 +29,7 @@ from ml.training.settings import TrainingSettings
 from ml.zipformer.ctc import BLANK, ctc_log_likelihoods
 from ml.zipformer.heads import CTC_ONLY, Heads
 from ml.zipformer.hypothesis import Hypothesis, Token
-from ml.zipformer.int8 import Int8Encoder
+from ml.zipformer.int8 import Int8Zipformer
 from ml.zipformer.losses import training_loss, transducer_log_likelihoods
 from ml.zipformer.model import FRAME_SECONDS, Zipformer
 from ml.zipformer.regularisers import Dice, regularised
@@ -54,7 +54,7 @@ class ZipformerRecogniser:
     beam: int = 1
     # Of its products. Training takes `int8` as `auto`.
     precision: Precision = "auto"
-    _int8: Int8Encoder | None = field(default=None, init=False, repr=False, compare=False)
+    _int8: Int8Zipformer | None = field(default=None, init=False, repr=False, compare=False)
 
     batch_per_core: ClassVar[bool] = True
 
@@ -98,13 +98,14 @@ class ZipformerRecogniser:
         if missing:
             self.pieces = self.pieces.extended(missing)
             self.model.add_pieces(len(missing))
+            self._int8 = None
         return missing
 
     def encode(self, batch: Speech, augmented: Augment = False) -> Padded:
         """(batch, time, width) float32 encoder frames at 25 Hz."""
         features = augment(batch.features(), augmented)
         if self._listens_in_int8 and not torch.is_grad_enabled():
-            return self._int8_encoder(features)
+            return self._converted().encode(features)
         values, lengths = Padded.of(features).to(best_device())
         if augmented:  # oneDNN compiles its convolutions anew for each length that it meets
             values = functional.pad(values, (0, 0, 0, -values.shape[1] % _TRAINING_LENGTH_STEP))
@@ -113,7 +114,7 @@ class ZipformerRecogniser:
         return Padded(frames.values.float(), frames.lengths)
 
     def align(self, frames: Padded, beam: int = 1) -> Alignment:
-        return align(self.model, frames, self.pieces.unknown, beam)
+        return align(self.model, frames, self.pieces.unknown, beam, self._int8)
 
     @torch.no_grad()
     def log_likelihoods(self, frames: Tensor, texts: Sequence[str]) -> np.ndarray:
@@ -186,10 +187,10 @@ class ZipformerRecogniser:
         wanted = self.precision == "int8" or (self.precision == "auto" and self.gains_from_fewer_bits)
         return wanted and best_device().type == "cpu"
 
-    def _int8_encoder(self, features: Sequence[Tensor]) -> Padded:
+    def _converted(self) -> Int8Zipformer:
         with _CONVERTING:
-            self._int8 = self._int8 or Int8Encoder(self.model)
-        return self._int8(features)
+            self._int8 = self._int8 or Int8Zipformer(self.model)
+        return self._int8
 
     def _hypotheses(self, alignment: Alignment) -> list[Hypothesis]:
         hypotheses = []

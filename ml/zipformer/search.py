@@ -1,7 +1,7 @@
 """Batched searches. Like sherpa-onnx's, they write at most one piece in a frame, and never <unk>."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -21,13 +21,25 @@ class Alignment(NamedTuple):
     confidences: Tensor
 
 
+class Steps(Protocol):
+    """What a greedy search computes in each frame: by the model itself, or by a faster engine."""
+
+    def expect(self, contexts: Tensor) -> Tensor: ...
+
+    def joiner(self, heard: Tensor, expected: Tensor) -> Tensor: ...
+
+
 @torch.no_grad()
-def align(model: Zipformer, frames: Padded, unknown: int, beam: int = 1) -> Alignment:
+def align(
+    model: Zipformer, frames: Padded, unknown: int, beam: int = 1, engine: Steps | None = None
+) -> Alignment:
     """The best path through encoder frames. A model that has only a CTC head is always read greedily."""
     if not model.heads.transducer:
         return ctc_greedy_search(model.classify(frames), unknown)
     heard = Padded(model.joiner.encoder_proj(frames.values), frames.lengths)
-    return _greedy_search(model, heard, unknown) if beam == 1 else _beam_search(model, heard, unknown, beam)
+    if beam > 1:
+        return _beam_search(model, heard, unknown, beam)
+    return _greedy_search(engine or model, model.decoder.start(len(heard.values)), heard, unknown)
 
 
 def ctc_greedy_search(logits: Padded, unknown: int) -> Alignment:
@@ -38,8 +50,7 @@ def ctc_greedy_search(logits: Padded, unknown: int) -> Alignment:
     return Alignment(best.where(written, BLANK), logits.values.float().softmax(-1).amax(-1))
 
 
-def _greedy_search(model: Zipformer, heard: Padded, unknown: int) -> Alignment:
-    contexts = model.decoder.start(len(heard.values))
+def _greedy_search(model: Steps, contexts: Tensor, heard: Padded, unknown: int) -> Alignment:
     expected = model.expect(contexts)
     steps = []
     for frame, real in zip(heard.values.unbind(1), heard.mask().unbind(1), strict=True):

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import onnxruntime
@@ -17,6 +18,7 @@ from ml.zipformer import int8
 from ml.zipformer.parts import swoosh_l, swoosh_r
 from ml.zipformer.quantising import quantise
 from ml.zipformer.recogniser import ZipformerRecogniser
+from ml.zipformer.search import align
 from ml.zipformer.tracing import Graph
 
 
@@ -46,6 +48,17 @@ def test_a_clip_owes_nothing_to_its_batch(quantised, tunes):
         assert torch.equal(together, quantised.encode(speech.take([row])).values[0])
 
 
+@torch.no_grad()
+def test_a_transducers_search_is_pytorchs_also_after_its_vocabulary_grows(tune_transducer, tunes):
+    zipformer = replace(copy.deepcopy(tune_transducer), precision="int8")
+    for _ in range(2):
+        frames = zipformer.encode(tunes.speech)
+        ours, exact = zipformer.align(frames), align(zipformer.model, frames, zipformer.pieces.unknown)
+        assert exact.pieces.any() and torch.equal(ours.pieces, exact.pieces)
+        torch.testing.assert_close(ours.confidences, exact.confidences, rtol=0, atol=1e-5)
+        zipformer.cover(["กขฃคฅฆงจฉชซฌญฎฏฐฑฒณ"])
+
+
 def test_a_model_is_converted_once_and_anew_after_training(quantised, tunes, trainer, tmp_path, monkeypatch):
     transcribe(quantised, tunes.speech)
     quantised.save(tmp_path)
@@ -66,12 +79,11 @@ def test_a_model_is_converted_once_and_anew_after_training(quantised, tunes, tra
     ("width", "precision", "expected"), [(256, "auto", 1), (256, "float32", 0), (96, "auto", 0)]
 )
 def test_it_is_the_default_of_wide_models(tiny_shape, tunes, monkeypatch, width, precision, expected):
-    made = []
-    monkeypatch.setattr("ml.zipformer.recogniser.Int8Encoder", lambda model: made.append(1) or len)
+    monkeypatch.setattr("ml.zipformer.recogniser.Int8Zipformer", engine := Mock())
     model = ZipformerRecogniser.untrained(replace(tiny_shape, width=(24, width, 16)), tunes.texts, 32, 0)
     with torch.no_grad():
         replace(model, precision=precision).encode(tunes.speech.take([0]))
-    assert len(made) == expected
+    assert engine.call_count == expected
 
 
 @pytest.mark.parametrize("shape", [(5, 16), (2, 5, 16)])
@@ -97,6 +109,10 @@ def test_constants_around_a_layer_are_folded_into_it(shape):
 def test_each_form_of_swoosh_is_the_papers(swoosh, knee, drop):
     x = torch.cat([torch.linspace(-30, 30, 601), torch.tensor([-1e4, 1e4])])
     expected = (np.logaddexp(0, x.double().numpy() - knee) - 0.08 * x.numpy() - drop).astype(np.float32)
-    for found in (swoosh(x).numpy(), run(Graph(swoosh, {"v": x}, ("y",)).trace(nn.Identity()), x)):
+    graph = Graph(swoosh, {"v": x}, ("y",)).trace(nn.Identity())
+    for found in (swoosh(x).numpy(), run(graph, x)):
         assert found == pytest.approx(expected, rel=1e-5, abs=2e-6)
+    quantise(graph)
+    assert "Log" not in [node.op_type for node in graph.graph.node]
+    assert run(graph, x) == pytest.approx(expected, rel=1e-5, abs=0.0011)
     assert torch.autograd.gradcheck(swoosh, x[5::20].double().requires_grad_())
