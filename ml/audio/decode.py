@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from ml.audio.codecs import AudioError, Block, stream_blocks
+from ml.audio.blocks import BLOCK_FRAMES, AudioError, Block
+from ml.audio.codecs import stream_blocks
 from ml.errors import UserError
 
 SAMPLE_RATE = 16_000
@@ -15,7 +16,6 @@ MIX = -1  # in place of a channel's number: the mean of all channels
 
 _RATES = range(1_000, 768_001)  # a header that states 1 Hz would turn a small file into gigabytes
 _MAX_ARRAY_CHANNELS = 32
-_ARRAY_BLOCK_FRAMES = 1 << 18
 
 
 def read_audio(path: Path, channel: int = MIX) -> np.ndarray:
@@ -41,8 +41,8 @@ def stream_array(samples: np.ndarray, rate: int) -> Iterator[np.ndarray]:
         raise UserError(f"{rate} is not a sample rate. Give it in hertz, such as 16000.")
     scale = 2**15 if frames.dtype == np.int16 else 1
     blocks = (
-        Block(frames[start : start + _ARRAY_BLOCK_FRAMES].astype(np.float32) / scale, rate)
-        for start in range(0, len(frames), _ARRAY_BLOCK_FRAMES)
+        Block(frames[start : start + BLOCK_FRAMES].astype(np.float32) / scale, rate)
+        for start in range(0, len(frames), BLOCK_FRAMES)
     )
     return (block[:, 0] for block in _resampled(blocks, rate, [MIX]))
 
