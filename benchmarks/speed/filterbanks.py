@@ -13,7 +13,9 @@ import torch
 
 from benchmarks.speed.inputs import PEERS, Inputs, clips_of
 from benchmarks.speed.measuring import Row, in_turns
-from ml.audio.recorded import RecordedSpeech
+from ml.audio.clip_cache import ClipCache
+from ml.audio.recorded import packed_filterbanks
+from ml.parallel.workers import Workers
 
 _AUDIO_SECONDS = 5000
 
@@ -29,7 +31,10 @@ def filterbanks(inputs: Inputs) -> Iterator[Row]:
 
         def ours(clips: pa.Table) -> None:
             with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:
-                RecordedSpeech.of(clips, Path(folder))
+                seconds = clips["duration"].to_numpy()
+                ClipCache(Path(folder), "filterbanks", Workers(most=None), gpu=False).filled(
+                    clips["fingerprint"], lambda rows: (packed_filterbanks, seconds[rows], clips.take)
+                )
 
         def theirs(cuts: CutSet) -> None:
             with tempfile.TemporaryDirectory(dir=inputs.folder) as folder:

@@ -54,16 +54,6 @@ class ClipCache:
         shutil.rmtree(waiting, ignore_errors=True)
 
 
-def map_clips(
-    clips: pa.Table, compute: Compute, cache: Path, name: str
-) -> tuple[pa.ChunkedArray, np.ndarray]:
-    """For a table in memory, in this process: values mapped from disk, and each clip's place in them."""
-    shelf, places = ClipCache(cache, name).filled(
-        clips["fingerprint"], lambda rows: (compute, clips["duration"].to_numpy()[rows], clips.take)
-    )
-    return shelf.mapped(places)
-
-
 def _first_copies(fingerprints: pa.ChunkedArray, rows: np.ndarray) -> np.ndarray:
     lacking = fingerprints if len(rows) == len(fingerprints) else fingerprints.take(rows)
     return rows[pc.index_in(lacking, lacking).to_numpy() == np.arange(len(rows))]

@@ -1,6 +1,7 @@
 """Any audio file or array as 16 kHz mono samples."""
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import chain
 from pathlib import Path
 
@@ -87,4 +88,9 @@ def _resampled(blocks: Iterator[Block], rate: int, channels: list[int]) -> Itera
 def _pick(samples: np.ndarray, channels: list[int]) -> np.ndarray:
     if samples.shape[1] == len(channels) == 1:
         return samples
-    return np.stack([samples.mean(axis=1) if one == MIX else samples[:, one] for one in channels], axis=1)
+    return np.stack([_mixed(samples) if one == MIX else samples[:, one] for one in channels], axis=1)
+
+
+def _mixed(samples: np.ndarray) -> np.ndarray:
+    """Channel by channel: NumPy's `mean` is slow along a short axis."""
+    return reduce(np.add, samples.T) / samples.shape[1]

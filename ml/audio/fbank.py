@@ -1,6 +1,7 @@
 """Kaldi-compatible log-mel filterbanks, with the options that icefall and sherpa-onnx use."""
 
 import functools
+from itertools import pairwise, starmap
 
 import numpy as np
 import torch
@@ -16,30 +17,48 @@ _WINDOW_SAMPLES = 400
 _FFT_SAMPLES = 512
 _LOW_HZ, _HIGH_HZ = 20.0, 7_600.0
 _PRE_EMPHASIS = 0.97
-_BAND_FILTERS = [48, 16, 16]
+_LEAST_ENERGY = np.finfo(np.float32).eps
+_BAND_EDGES = (0, 48, 64, MEL_BINS)
 
 
 def filterbank(samples: np.ndarray) -> Tensor:
-    """16 kHz samples in [-1, 1] → (frames, MEL_BINS), one frame centred on every 10 ms."""
-    frame_count = (len(samples) + _SHIFT_SAMPLES // 2) // _SHIFT_SAMPLES
-    if frame_count == 0:
+    """16 kHz samples in [-1, 1] → (frames, MEL_BINS), one frame centred on every 10 ms.
+
+    NumPy takes the views, since every PyTorch call gives up the GIL, and threads then queue for it.
+    """
+    count = frame_count(len(samples))
+    if count == 0:
         return torch.empty(0, MEL_BINS)
-    overhang = (_WINDOW_SAMPLES - _SHIFT_SAMPLES) // 2
-    mirrored = np.pad(samples.astype(np.float32, copy=False), (overhang + 1, _WINDOW_SAMPLES), "symmetric")
+    mirrored = _mirrored(samples.astype(np.float32, copy=False))
     # Kaldi emphasises each frame apart, which differs only in its first sample, where the window is zero.
-    emphasised = mirrored[1:] - np.float32(_PRE_EMPHASIS) * mirrored[:-1]
-    plain, frames = (
-        torch.from_numpy(signal).unfold(0, _WINDOW_SAMPLES, _SHIFT_SAMPLES)[:frame_count]
-        for signal in (mirrored[1:], emphasised)
-    )
-    padded = torch.zeros(frame_count, _FFT_SAMPLES)
-    offsets = plain.mean(1, keepdim=True)
-    torch.sub(frames, offsets, alpha=1 - _PRE_EMPHASIS, out=padded[:, :_WINDOW_SAMPLES])
-    spectrum = torch.fft.rfft(padded.mul_(_povey_window()))
+    emphasised = mirrored[:-1] * np.float32(-_PRE_EMPHASIS)
+    emphasised += mirrored[1:]
+    sums = _frames(mirrored[1:], count, _WINDOW_SAMPLES).sum(1, keepdim=True)
+    frames = _frames(emphasised, count, _FFT_SAMPLES).sub(sums, alpha=(1 - _PRE_EMPHASIS) / _WINDOW_SAMPLES)
     # NumPy's magnitudes and logarithms are three times as fast as PyTorch's.
-    power = torch.from_numpy(np.abs(spectrum.numpy())).square_()
-    energies = torch.cat([power[:, bins] @ filters for bins, filters in _mel_bands()], dim=1)
-    return torch.from_numpy(np.log(energies.clamp_(min=torch.finfo(torch.float32).eps).numpy()))
+    power = np.abs(torch.fft.rfft(frames.mul_(_povey_window())).numpy())
+    power *= power
+    energies = np.empty((count, MEL_BINS), np.float32)
+    for heard, filters, weights in _mel_bands():
+        torch.mm(torch.from_numpy(power[:, heard]), weights, out=torch.from_numpy(energies[:, filters]))
+    return torch.from_numpy(np.log(np.maximum(energies, _LEAST_ENERGY, out=energies), out=energies))
+
+
+def frame_count(samples: int) -> int:
+    return (samples + _SHIFT_SAMPLES // 2) // _SHIFT_SAMPLES
+
+
+def _mirrored(samples: np.ndarray) -> np.ndarray:
+    """With what the first and last frames overhang, and one more sample in front for the emphasis."""
+    before = (_WINDOW_SAMPLES - _SHIFT_SAMPLES) // 2 + 1
+    if len(samples) < _FFT_SAMPLES:
+        return np.pad(samples, (before, _FFT_SAMPLES), "symmetric")
+    return np.concatenate([samples[:before][::-1], samples, samples[-_FFT_SAMPLES:][::-1]])
+
+
+def _frames(signal: np.ndarray, count: int, width: int) -> Tensor:
+    strides = (_SHIFT_SAMPLES * signal.itemsize, signal.itemsize)
+    return torch.from_numpy(np.ndarray((count, width), signal.dtype, signal, strides=strides))
 
 
 @functools.cache
@@ -49,11 +68,14 @@ def _povey_window() -> Tensor:
 
 
 @functools.cache
-def _mel_bands() -> list[tuple[slice, Tensor]]:
-    """The filters in groups, each with the only FFT bins that it hears."""
-    groups = _mel_filters().split(_BAND_FILTERS, dim=1)
-    spans = [slice(int(heard[0]), int(heard[-1]) + 1) for heard in (one.any(1).nonzero() for one in groups)]
-    return [(span, group[span].contiguous()) for span, group in zip(spans, groups, strict=True)]
+def _mel_bands() -> list[tuple[slice, slice, Tensor]]:
+    """For each group of filters: the only FFT bins that it hears, its mel bins, and its weights."""
+    weights, bands = _mel_filters(), []
+    for filters in starmap(slice, pairwise(_BAND_EDGES)):
+        bins = weights[:, filters].any(1).nonzero()
+        heard = slice(int(bins[0]), int(bins[-1]) + 1)
+        bands.append((heard, filters, weights[heard, filters].contiguous()))
+    return bands
 
 
 def _mel_filters() -> Tensor:

@@ -1,9 +1,7 @@
 """Speech that stays in the user's recordings until a model needs it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +9,9 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from ml.audio.clip_cache import map_clips
 from ml.audio.clips import read_clips
-from ml.audio.fbank import MEL_BINS, filterbank
+from ml.audio.fbank import MEL_BINS, filterbank, frame_count
+from ml.audio.spans import sample_count
 from ml.cores import across_cores
 
 _RECORDINGS_AT_ONCE = 8
@@ -28,9 +26,8 @@ class RecordedSpeech:
     cached: tuple[pa.ChunkedArray, np.ndarray] | None = None
 
     @classmethod
-    def of(cls, clips: pa.Table, cache: Path | None = None) -> "RecordedSpeech":
-        cached = map_clips(clips, packed_filterbanks, cache, "filterbanks") if cache else None
-        return cls(clips.combine_chunks(), np.arange(len(clips)), cached)
+    def of(cls, clips: pa.Table) -> "RecordedSpeech":
+        return cls(clips.combine_chunks(), np.arange(len(clips)))
 
     @property
     def seconds(self) -> np.ndarray:
@@ -47,13 +44,11 @@ class RecordedSpeech:
         return [clips[place] for place in places]
 
     def features(self) -> list[Tensor]:
-        if self.cached:
-            values, places = self.cached
-            packed = [values[place] for place in places[self.rows]]
-        else:
-            packed = list(_packed(self.samples()))
-        halves = (np.frombuffer(clip.as_buffer(), np.float16).reshape(-1, MEL_BINS) for clip in packed)
-        return [torch.from_numpy(half.copy()).float() for half in halves]
+        if not self.cached:
+            return [filterbank(clip).half().float() for clip in self.samples()]
+        values, places = self.cached
+        halves = (np.frombuffer(values[place].as_buffer(), np.float16) for place in places[self.rows])
+        return [torch.from_numpy(half.reshape(-1, MEL_BINS).copy()).float() for half in halves]
 
     def names(self) -> list[str]:
         keys: list[str] = self.clips["key"].take(self.rows).to_pylist()
@@ -61,13 +56,35 @@ class RecordedSpeech:
 
 
 def packed_filterbanks(clips: pa.Table) -> pa.Array:
-    """The cores share it by runs of whole recordings."""
-    names = clips["recording"]
-    changes = 1 + np.flatnonzero(pc.not_equal(names[1:], names[:-1])) if len(names) else np.arange(0)
-    bounds = [0, *changes[_RECORDINGS_AT_ONCE - 1 :: _RECORDINGS_AT_ONCE].tolist(), len(clips)]
-    runs = [clips[start:end] for start, end in pairwise(bounds)]
-    return pa.concat_arrays(across_cores(lambda run: _packed(read_clips(run)), runs))
+    """Each clip's, as bytes. The cores share runs of whole recordings, and write straight into the result."""
+    room = [frame_count(sample_count(seconds)) for seconds in clips["duration"].to_pylist()]
+    starts = np.cumsum([0, *room], dtype=np.int64)
+    halves, ends = np.empty((starts[-1], MEL_BINS), np.float16), starts[1:].copy()
+
+    def fill(run: slice) -> None:
+        for row, samples in enumerate(read_clips(clips[run]), run.start):
+            features = filterbank(samples)
+            ends[row] = starts[row] + len(features)
+            torch.from_numpy(halves[starts[row] : ends[row]]).copy_(features)
+
+    across_cores(fill, _runs(clips["recording"]))
+    if np.array_equal(ends, starts[1:]):
+        return _cut_at(starts, halves)
+    # A clip that overruns its recording has left a gap.
+    with_gaps = _cut_at(np.column_stack([starts[:-1], ends]).ravel(), halves)
+    return with_gaps.take(np.arange(0, len(with_gaps), 2))
 
 
-def _packed(clips: Iterable[np.ndarray]) -> pa.Array:
-    return pa.array([filterbank(clip).half().numpy().tobytes() for clip in clips], pa.large_binary())
+def _runs(recordings: pa.ChunkedArray) -> list[slice]:
+    if not len(recordings):
+        return []
+    changes = 1 + np.flatnonzero(pc.not_equal(recordings[1:], recordings[:-1]))
+    bounds = [0, *changes[_RECORDINGS_AT_ONCE - 1 :: _RECORDINGS_AT_ONCE].tolist(), len(recordings)]
+    return [slice(start, end) for start, end in pairwise(bounds)]
+
+
+def _cut_at(frames: np.ndarray, halves: np.ndarray) -> pa.Array:
+    """The bytes between each two of `frames`, uncopied."""
+    offsets = frames * MEL_BINS * halves.itemsize
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(halves)]
+    return pa.Array.from_buffers(pa.large_binary(), len(frames) - 1, buffers)

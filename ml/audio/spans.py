@@ -18,6 +18,10 @@ class Span(NamedTuple):
     duration: float
 
 
+def sample_count(seconds: float) -> int:
+    return round(seconds * SAMPLE_RATE)
+
+
 def read_spans(path: Path, spans: Sequence[Span]) -> Iterator[np.ndarray]:
     """Each one's samples, in the order given. Spans that follow one another share one decoding."""
     channels = sorted({span.channel for span in spans})
@@ -25,8 +29,8 @@ def read_spans(path: Path, spans: Sequence[Span]) -> Iterator[np.ndarray]:
     held: deque[np.ndarray] = deque()
     first_held = end_held = -1
     for span in spans:
-        first = round(span.start * SAMPLE_RATE)
-        last = first + round(span.duration * SAMPLE_RATE)
+        first = sample_count(span.start)
+        last = first + sample_count(span.duration)
         if not 0 <= first_held <= first <= end_held + _NEAR_SAMPLES:
             second = int(span.start) if first > _NEAR_SAMPLES else 0
             blocks, held = stream_channels(path, channels, second), deque()
@@ -36,5 +40,13 @@ def read_spans(path: Path, spans: Sequence[Span]) -> Iterator[np.ndarray]:
             end_held += len(block)
         while held and first_held + len(held[0]) <= first:
             first_held += len(held.popleft())
-        track = [block[:, channels.index(span.channel)] for block in held]
-        yield np.concatenate([np.empty(0, np.float32), *track])[first - first_held : last - first_held].copy()
+        yield _joined(held, channels.index(span.channel), first - first_held, last - first_held)
+
+
+def _joined(blocks: deque[np.ndarray], column: int, first: int, last: int) -> np.ndarray:
+    """A copy of those samples alone."""
+    pieces = [np.empty(0, np.float32)]
+    for block in blocks:
+        pieces.append(block[max(0, first) : max(0, last), column])
+        first, last = first - len(block), last - len(block)
+    return np.concatenate(pieces)

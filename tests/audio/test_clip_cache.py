@@ -6,8 +6,8 @@ import pytest
 import soundfile
 import torch
 
-from ml.audio.clip_cache import map_clips
-from ml.audio.recorded import RecordedSpeech
+from ml.audio.clip_cache import ClipCache
+from ml.audio.recorded import RecordedSpeech, packed_filterbanks
 from ml.parallel.settings import SHARD_SECONDS
 
 
@@ -29,8 +29,15 @@ class Shouting:
         return pa.array([name.upper() for name in names])
 
 
+def filled(table, compute, cache):
+    shelf, places = ClipCache(cache, "test").filled(
+        table["fingerprint"], lambda rows: (compute, table["duration"].to_numpy()[rows], table.take)
+    )
+    return shelf.mapped(places)
+
+
 def fetch(table, compute, cache):
-    values, places = map_clips(table, compute, cache, "test")
+    values, places = filled(table, compute, cache)
     return "".join(values.take(places).to_pylist())
 
 
@@ -56,15 +63,20 @@ def test_no_clips_give_no_values(tmp_path):
     assert fetch(clips(""), Shouting(), tmp_path) == ""
 
 
-def test_cached_filterbanks_equal_those_computed_on_the_fly(tmp_path):
+@pytest.mark.parametrize(
+    ("starts", "frames"),
+    [([0, 1, 0.5], [100, 100, 100]), ([1.5, 0, 1.8], [50, 100, 20]), ([0, 3, 1], [100, 0, 100])],
+)
+def test_cached_filterbanks_equal_those_computed_on_the_fly(tmp_path, starts, frames):
     soundfile.write(tmp_path / "a.wav", np.random.default_rng(0).uniform(-0.5, 0.5, 32_000), 16_000)
-    table = clips("xy").append_column("start", [[0.0, 1.0]]).append_column("channel", [[0, 0]])
-    table = table.append_column("recording", [[str(tmp_path / "a.wav")] * 2])
-    order = np.array([1, 0])
-    cached = RecordedSpeech.of(table, tmp_path / "cache").take(order).features()
-    computed = RecordedSpeech.of(table).take(order).features()
+    table = clips("xyz").append_column("start", [starts]).append_column("channel", [[0] * 3])
+    table = table.append_column("recording", [[str(tmp_path / "a.wav")] * 3])
+    rows = np.arange(3)[::-1]
+    cached = RecordedSpeech(table, rows, filled(table, packed_filterbanks, tmp_path / "cache")).features()
+    computed = RecordedSpeech.of(table).take(rows).features()
     assert all(map(torch.equal, cached, computed))
-    assert not torch.equal(*cached)
+    assert list(map(len, cached)) == frames[::-1]
+    assert not len(packed_filterbanks(table[:0]))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -109,6 +109,23 @@ def test_a_cut_file_is_a_problem(name, codec, options, tmp_path):
     assert probe(path).problem.startswith(("truncated", "undecodable"))
 
 
+@pytest.mark.parametrize("subtype", ["VORBIS", "OPUS"])
+def test_an_ogg_file_that_lost_a_page_is_a_problem(subtype, tmp_path):
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, 10 * SAMPLE_RATE)
+    soundfile.write(path := tmp_path / "a.ogg", noise, SAMPLE_RATE, subtype)
+    pages = path.read_bytes().split(b"OggS")
+    del pages[-4]
+    path.write_bytes(b"OggS".join(pages))
+    assert probe(path).problem.startswith("truncated")
+
+
+def test_every_16_bit_value_has_the_hash_of_its_float(tmp_path):
+    values = np.arange(-(2**15), 2**15, dtype=np.int16).reshape(-1, 2)
+    soundfile.write(tmp_path / "a.wav", values, SAMPLE_RATE, "PCM_16")
+    soundfile.write(tmp_path / "b.wav", values / 2**15, SAMPLE_RATE, "FLOAT")
+    assert probe(tmp_path / "a.wav").sound_hash == probe(tmp_path / "b.wav").sound_hash is not None
+
+
 def test_a_channel_is_picked_or_mixed(tmp_path):
     left, right = tone(SAMPLE_RATE), tone(SAMPLE_RATE, 1000)
     soundfile.write(path := tmp_path / "a.wav", np.stack([left, right], axis=1), SAMPLE_RATE, "FLOAT")

@@ -19,9 +19,15 @@ def kaldi_filterbank(samples):
     return np.array([bank.get_frame(frame) for frame in range(bank.num_frames_ready)]).reshape(-1, 80)
 
 
-@pytest.mark.parametrize("length", [0, 79, 80, 239, 240, 400, 16_000, 23_457])
+@pytest.mark.parametrize("length", [0, 79, 80, 239, 240, 400, 511, 512, 560, 16_000, 23_457])
 def test_filterbanks_are_kaldis(length):
     samples = np.random.default_rng(length).normal(0, 0.1, length).astype(np.float32)
+    np.testing.assert_allclose(filterbank(samples), kaldi_filterbank(samples), atol=2e-3)
+
+
+@pytest.mark.parametrize("loudness", [0, 0.01])
+def test_an_offset_and_silence_are_treated_as_in_kaldi(loudness):
+    samples = np.random.default_rng(0).normal(10 * loudness, loudness, 4000).astype(np.float32)
     np.testing.assert_allclose(filterbank(samples), kaldi_filterbank(samples), atol=2e-3)
 
 

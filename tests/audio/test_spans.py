@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from ml.audio import codecs
+from ml.audio.blocks import Block
 from ml.audio.decode import MIX, SAMPLE_RATE, read_audio
 from ml.audio.spans import Span, read_spans
 
@@ -57,8 +57,11 @@ def test_a_span_is_that_part_of_the_whole_decoding_in_any_order(tmp_path, name, 
 def test_a_late_clip_does_not_decode_what_comes_before(tmp_path, monkeypatch, name, codec):
     write(path := tmp_path / name, codec, SAMPLE_RATE)
     next(read_spans(path, [Span(MIX, 40, 1)]))  # finds the landmarks
-    decoded, block = [], codecs.Block
-    monkeypatch.setattr(codecs, "Block", lambda *parts: decoded.append(len(parts[0])) or block(*parts))
+    decoded = []
+    for decoder in ("containers", "mp3", "sndfile"):
+        monkeypatch.setattr(
+            f"ml.audio.{decoder}.Block", lambda *parts: decoded.append(len(parts[0])) or Block(*parts)
+        )
     next(read_spans(path, [Span(MIX, 60, 1)]))
     assert 1 <= sum(decoded) / SAMPLE_RATE < 20
 

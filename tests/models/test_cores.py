@@ -8,7 +8,7 @@ import pytest
 import soundfile
 import torch
 
-from ml.audio.recorded import RecordedSpeech
+from ml.audio.recorded import RecordedSpeech, packed_filterbanks
 from ml.cores import across_cores
 from ml.errors import UserError
 from ml.models.converted import converted
@@ -50,11 +50,11 @@ def test_filterbanks_keep_their_order_and_a_bad_file_is_named(tmp_path, three_co
         for start in (0.0, 0.1)
     ]
     clips = pa.Table.from_pylist(rows)
-    shared, alone = (RecordedSpeech.of(clips, cache).features() for cache in (tmp_path / "cache", None))
-    assert torch.equal(torch.stack(shared), torch.stack(alone))
+    alone = [features.half().numpy().tobytes() for features in RecordedSpeech.of(clips).features()]
+    assert packed_filterbanks(clips).to_pylist() == alone
     (tmp_path / "20.wav").unlink()
     with pytest.raises(UserError, match=r"20\.wav: missing"):
-        RecordedSpeech.of(clips, tmp_path / "other")
+        packed_filterbanks(clips)
 
 
 def test_conversions_are_kept_until_eight_newer_ones_were_used():
