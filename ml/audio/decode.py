@@ -1,13 +1,15 @@
 """Any audio file or array as 16 kHz mono samples."""
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import soxr
 
-from ml.audio.codecs import AudioError, Block, stream_blocks
+from ml.audio.blocks import BLOCK_FRAMES, AudioError, Block
+from ml.audio.codecs import stream_blocks
 from ml.errors import UserError
 
 SAMPLE_RATE = 16_000
@@ -15,7 +17,6 @@ MIX = -1  # in place of a channel's number: the mean of all channels
 
 _RATES = range(1_000, 768_001)  # a header that states 1 Hz would turn a small file into gigabytes
 _MAX_ARRAY_CHANNELS = 32
-_ARRAY_BLOCK_FRAMES = 1 << 18
 
 
 def read_audio(path: Path, channel: int = MIX) -> np.ndarray:
@@ -41,8 +42,8 @@ def stream_array(samples: np.ndarray, rate: int) -> Iterator[np.ndarray]:
         raise UserError(f"{rate} is not a sample rate. Give it in hertz, such as 16000.")
     scale = 2**15 if frames.dtype == np.int16 else 1
     blocks = (
-        Block(frames[start : start + _ARRAY_BLOCK_FRAMES].astype(np.float32) / scale, rate)
-        for start in range(0, len(frames), _ARRAY_BLOCK_FRAMES)
+        Block(frames[start : start + BLOCK_FRAMES].astype(np.float32) / scale, rate)
+        for start in range(0, len(frames), BLOCK_FRAMES)
     )
     return (block[:, 0] for block in _resampled(blocks, rate, [MIX]))
 
@@ -87,4 +88,9 @@ def _resampled(blocks: Iterator[Block], rate: int, channels: list[int]) -> Itera
 def _pick(samples: np.ndarray, channels: list[int]) -> np.ndarray:
     if samples.shape[1] == len(channels) == 1:
         return samples
-    return np.stack([samples.mean(axis=1) if one == MIX else samples[:, one] for one in channels], axis=1)
+    return np.stack([_mixed(samples) if one == MIX else samples[:, one] for one in channels], axis=1)
+
+
+def _mixed(samples: np.ndarray) -> np.ndarray:
+    """Channel by channel: NumPy's `mean` is slow along a short axis."""
+    return reduce(np.add, samples.T) / samples.shape[1]
