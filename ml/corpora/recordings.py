@@ -44,7 +44,7 @@ def _stat(path: str) -> tuple[str, int, int]:
 
 def probe_recordings(paths: pa.Array, cache: Path) -> pa.Table:
     """One row for each distinct path. Only new or changed files are decoded."""
-    folder = cache / "recordings-3"
+    folder = cache / "recordings-4"
     folder.mkdir(parents=True, exist_ok=True)
     stats = stat_files(values(paths))
     known = _remembered(stats, folder)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import errors, is_offline_mode, list_repo_files, snapshot_download
 
@@ -12,6 +13,8 @@ from ml.files import digest, read_json, write_json
 SOURCE, CONFIG = "source.json", "config.json"
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 SAFE_WEIGHTS, PICKLED_WEIGHTS = ["model.safetensors", "model-*.safetensors"], ["pytorch_model*.bin"]
+# For `from_pretrained`, which would download and run kernels from the hub at revisions that nothing records.
+INSTALLED_CODE_ONLY: dict[str, Any] = {"use_kernels": False}
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from transformers import AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
 from ml.audio.fbank import RATE_HZ
 from ml.audio.speech import Speech
 from ml.models.device import best_device
+from ml.models.hub import INSTALLED_CODE_ONLY
 
 _MIN_SAMPLES = RATE_HZ // 10  # its convolutions need a few windows
 
@@ -23,7 +24,9 @@ class CtcRecogniser:
 
     @classmethod
     def load(cls, folder: Path) -> "CtcRecogniser":
-        model = AutoModelForCTC.from_pretrained(folder, dtype="float32").to(best_device())
+        model = AutoModelForCTC.from_pretrained(folder, dtype="float32", **INSTALLED_CODE_ONLY).to(
+            best_device()
+        )
         return cls(model, AutoFeatureExtractor.from_pretrained(folder), AutoTokenizer.from_pretrained(folder))
 
     def transcribe_batch(self, batch: Speech) -> list[str]:

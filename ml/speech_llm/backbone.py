@@ -26,11 +26,11 @@ from transformers import (
 from ml.errors import UserError
 from ml.files import read_json
 from ml.models.device import Precision, autocast, best_device, number_type
-from ml.models.hub import fetch, pinned
+from ml.models.hub import INSTALLED_CODE_ONLY, fetch, pinned
 from ml.models.padding import Padded
-from ml.speech_llm.lora import quick_lora
 from ml.speech_llm.packing import OPENING, Rows, pack
 from ml.speech_llm.prompt import Prompt
+from ml.speech_llm.quick_passes import quick_passes
 from ml.speech_llm.settings import LlmMemory, Wording
 
 MEMORY = "memory.json"
@@ -49,7 +49,7 @@ class Backbone:
         weights, dtype = fetch(*pinned(folder)), number_type(precision)
         quantisation = {"quantization_config": _four_bits(dtype)} if memory.four_bit else {}
         llm: Any = AutoModelForCausalLM.from_pretrained(
-            weights, dtype=dtype, device_map=best_device(), **quantisation
+            weights, dtype=dtype, device_map=best_device(), **quantisation, **INSTALLED_CODE_ONLY
         )
         _require_plain_attention(llm.config, type(llm))
         for module in llm.modules():  # once bitsandbytes repacks a layer for the CPU, gradients stop at it
@@ -100,7 +100,7 @@ class Backbone:
         if self.llm.device.type == "cpu":  # where fused attention is slow to run backwards
             self.llm.set_attn_implementation("eager")
         try:
-            with quick_lora(self.llm):
+            with quick_passes(self.llm):
                 yield
         finally:
             self.llm.set_attn_implementation(usual)

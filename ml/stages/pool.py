@@ -28,7 +28,8 @@ from ml.text.columns import TrainingTexts
 
 GIVEN_TRANSCRIPTS = "transcripts.parquet"
 
-_FILTERBANK_CODE = ("codecs", "decode", "spans", "clips", "fbank", "recorded")
+_DECODING_CODE = ("blocks", "codecs", "containers", "mp3", "seeking", "sndfile", "decode")
+_FILTERBANK_CODE = (*_DECODING_CODE, "spans", "clips", "fbank", "recorded")
 
 Reader = Callable[[np.ndarray], pa.Table]
 """Takes some of a split's rows. They ascend, also from one call to the next."""

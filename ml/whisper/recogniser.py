@@ -20,6 +20,7 @@ from ml.audio.speech import Speech, Waveforms
 from ml.cores import across_cores
 from ml.errors import UserError
 from ml.models.device import Precision, best_device, number_type
+from ml.models.hub import INSTALLED_CODE_ONLY
 from ml.text.loops import without_loop
 from ml.whisper.engines import Engine, Int8Engine, TorchEngine
 from ml.whisper.window import log_mels, windows
@@ -69,7 +70,9 @@ class WhisperRecogniser:
                 folder, range(end + 1, WhisperConfig.from_pretrained(folder).vocab_size), fits_window
             )
         else:
-            model: Any = WhisperForConditionalGeneration.from_pretrained(folder, dtype=number_type(precision))
+            model: Any = WhisperForConditionalGeneration.from_pretrained(
+                folder, dtype=number_type(precision), **INSTALLED_CODE_ONLY
+            )
             engine = TorchEngine(model.to(best_device()), end)
         return cls(engine, WhisperFeatureExtractor.from_pretrained(folder), text, fits_window)
 

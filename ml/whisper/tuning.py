@@ -14,6 +14,7 @@ from ml.audio.augment import mask_spans
 from ml.audio.speech import Examples
 from ml.models.device import autocast, best_device, number_type
 from ml.models.folder import write_description
+from ml.models.hub import INSTALLED_CODE_ONLY
 from ml.training.loop import Trainer
 from ml.training.settings import TrainingSettings
 from ml.whisper.recogniser import WhisperText
@@ -36,7 +37,7 @@ def tune_whisper(
     text = WhisperText.load(folder, language)
     attention = "eager" if best_device().type == "cpu" else "sdpa"  # a CPU's fused one is slow backwards
     model: Any = WhisperForConditionalGeneration.from_pretrained(
-        folder, dtype=torch.float32, attn_implementation=attention
+        folder, dtype=torch.float32, attn_implementation=attention, **INSTALLED_CODE_ONLY
     )
     model.config.apply_spec_augment = False  # its masks would come from a generator that nothing seeds
     longest = _keep_positions(model, longest_seconds)

@@ -10,6 +10,7 @@ from ml.corpora.settings import DataSettings
 from ml.stages.creation import PROFILES
 from ml.stages.dvc_files import STARTING_FILES, dvc_yaml
 from ml.stages.params import read_settings
+from ml.stages.pool import _FILTERBANK_CODE
 from ml.stages.table import stage_table
 from ml.stages.workspace import LIBRARY, Workspace
 
@@ -57,6 +58,12 @@ def test_a_stage_lists_all_the_code_that_it_imports(stage):
         waiting |= imported - reached - PLUMBING - BORDERS
     paths = [Path(module.replace(".", "/") + ".py") for module in reached]
     assert [path for path in paths if not any(map(path.is_relative_to, stage.all_code))] == []
+
+
+def test_the_filterbank_cache_depends_on_all_the_audio_code_behind_it():
+    behind = grimp.build_graph("ml", cache_dir=None).find_upstream_modules("ml.audio.recorded")
+    audio = {name.removeprefix("ml.audio.") for name in behind if name.startswith("ml.audio.")}
+    assert audio | {"recorded"} == set(_FILTERBANK_CODE)
 
 
 def test_the_graph_is_the_designed_one():
