@@ -22,6 +22,7 @@ stages:
     - ml/corpora
     - ml/audio
     - ml/text
+    - ml/stages/streams.py
     params:
     - data
     outs:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ml.audio.decode import MIX
 from ml.corpora.channels import split_channels
-from ml.corpora.recordings import STATS, probe_recordings
+from ml.corpora.recordings import probe_recordings
 from ml.corpora.rows import reject, with_columns
 from ml.corpora.settings import ClipLimits, CorpusSource
 
@@ -24,8 +24,7 @@ def reject_duplicates(rows: pa.Table) -> pa.Table:
 
 def check_audio(rows: pa.Table, source: CorpusSource, cache: Path) -> tuple[pa.Table, pa.Table]:
     """Adds durations, channels and hashes to the rows. Also returns the files' sizes and mtimes."""
-    probes = probe_recordings(pc.unique(rows["recording"]).drop_null(), cache)
-    audio = probes.take(pc.index_in(rows["recording"], probes["recording"]))
+    audio_stats, audio = _probed(rows["recording"], cache)
     if source.channel == "split":
         rows, audio = split_channels(rows, audio)
     rows = reject(rows, pc.is_valid(audio["problem"]), audio["problem"])
@@ -52,7 +51,14 @@ def check_audio(rows: pa.Table, source: CorpusSource, cache: Path) -> tuple[pa.T
         recording_seconds=audio["seconds"],
         mixing=audio["mixing"],
     )
-    return rows, probes.select(STATS.names)
+    return rows, audio_stats
+
+
+def _probed(recordings: pa.ChunkedArray, cache: Path) -> tuple[pa.Table, pa.Table]:
+    """The stats of each distinct recording, and a probe for each row."""
+    chunks = pc.dictionary_encode(recordings).chunks  # they all have one dictionary
+    stats, probes = probe_recordings(chunks[0].dictionary if chunks else pa.array([], recordings.type), cache)
+    return stats, probes.take(pa.chunked_array([chunk.indices for chunk in chunks], pa.int32()))
 
 
 def check_lengths(rows: pa.Table, limits: ClipLimits) -> pa.Table:
@@ -69,6 +75,11 @@ def check_lengths(rows: pa.Table, limits: ClipLimits) -> pa.Table:
 
 def check_labels(rows: pa.Table, source: CorpusSource, required: bool) -> pa.Table:
     if not source.empty_is_silence:
-        blank = pc.equal(pc.utf8_trim_whitespace(rows["text"]), "")
-        rows = with_columns(rows, text=pc.if_else(blank, None, rows["text"]))
+        texts = pa.chunked_array(map(_null_if_blank, rows["text"].chunks), rows["text"].type)
+        rows = with_columns(rows, text=texts)
     return reject(rows, pc.is_null(rows["text"]), "no transcript") if required else rows
+
+
+def _null_if_blank(texts: pa.Array) -> pa.Array:
+    blank = pc.or_(pc.utf8_is_space(texts), pc.equal(texts, ""))
+    return pc.if_else(blank, None, texts) if blank.true_count else texts

@@ -14,7 +14,8 @@ from ml.corpora.labels import lay_over
 from ml.corpora.licences import UNKNOWN
 from ml.corpora.paths import explaining_locale
 from ml.corpora.read import open_corpus
-from ml.corpora.rows import where
+from ml.corpora.releasing import filter_batches, take_columns
+from ml.corpora.rows import BATCH_ROWS, where
 from ml.corpora.sampling import sample_clips, sample_uncut
 from ml.corpora.settings import ClipLimits, CorpusSource
 from ml.errors import UserError
@@ -80,14 +81,18 @@ def read_corpus(
     if role is not None:
         rows = check_labels(rows, source, required=role != "weak")
     rows = reject_duplicates(rows if source.segment else check_lengths(rows, limits))
-    usable = pc.is_null(rows["reason"])
+    usable = np.array(rows["reason"].is_null(), bool)
     licence = source.licence or listing.licence or UNKNOWN
-    clips = rows if pc.all(usable).as_py() else rows.filter(usable)  # filtering would copy every row
-    rejects = rows.filter(pc.invert(usable))
+    rejects, batches = rows.filter(~usable), rows.to_batches(BATCH_ROWS)
+    del rows
+    clips = filter_batches(batches, usable) if batches else rejects
     if source.hours and not source.segment and len(clips):
         sample = sample_clips(clips, source.hours)
         clips, rejects = sample, rejects[: len(rejects) * len(sample) // len(clips)]  # as large a share
-    clips = clips if role is None else _by_recording(clips)
+    if role is not None and (order := _by_recording(clips["recording"])) is not None:
+        columns = dict(zip(clips.column_names, clips.columns, strict=True))
+        del clips
+        clips = take_columns(columns, order)
     return Corpus(listing.layout, licence, clips, rejects, audio_stats)
 
 
@@ -109,10 +114,13 @@ def read_usable(source: CorpusSource, root: Path, cache: Path, limits: ClipLimit
     return corpus
 
 
-def _by_recording(clips: pa.Table) -> pa.Table:
-    """Brings a recording's segments together, so that a pass over the pool decodes it once."""
-    first = pc.index_in(clips["recording"], clips["recording"]).to_numpy()
-    return clips if (np.diff(first) >= 0).all() else clips.take(np.argsort(first, kind="stable"))
+def _by_recording(recordings: pa.ChunkedArray) -> np.ndarray | None:
+    """An order that brings a recording's segments together, so that a pass over the pool decodes it once.
+
+    None if they are together already.
+    """
+    first = pc.index_in(recordings, recordings).to_numpy()
+    return None if (np.diff(first) >= 0).all() else np.argsort(first, kind="stable")
 
 
 def describe_rejects(rejects: pa.Table) -> str:

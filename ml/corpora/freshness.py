@@ -4,6 +4,7 @@ Each build leaves a stamp in the cache. Its name is a hash of the settings, the 
 and the pool's bytes, and it lists the stats of every recording.
 """
 
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ from ml.corpora import hub
 from ml.corpora.members import sources_with_roles
 from ml.corpora.read import source_files
 from ml.corpora.recordings import stat_files
-from ml.corpora.rows import values
+from ml.corpora.rows import BATCH_ROWS, values
 from ml.corpora.settings import DataSettings
 from ml.corpora.store import pool_hashes
 from ml.errors import UserError
@@ -28,8 +29,9 @@ def sources_state(data: DataSettings, root: Path) -> str:
     for source, role in sources_with_roles(data):
         for part in filter(hub.is_remote, source.parts()):
             state.update(hub.pinned_revision(part, root).encode())
-        for batch in stat_files(source_files(source, root, role)).to_batches():
-            state.update(repr(batch.to_pydict()).encode())
+        files = source_files(source, root, role)
+        while stats := stat_files(islice(files, BATCH_ROWS)):
+            state.update(repr(stats.to_pydict()).encode())
     return state.hexdigest()
 
 
@@ -41,10 +43,11 @@ def write_stamp(state: str, audio_stats: pa.Table, out: Path, cache: Path) -> No
 def sources_changed(data: DataSettings, root: Path, out: Path, cache: Path) -> bool:
     """False only if `out` is known to be what `build_pool` would write now."""
     try:
-        stamped = pq.read_table(_stamp(sources_state(data, root), out, cache))
+        with pq.ParquetFile(_stamp(sources_state(data, root), out, cache), pre_buffer=False) as stamp:
+            stamped = map(pa.table, stamp.iter_batches(BATCH_ROWS, use_threads=False))
+            return not all(stat_files(values(stats["recording"])).equals(stats) for stats in stamped)
     except (UserError, OSError, pa.ArrowInvalid):
         return True
-    return not stat_files(values(stamped["recording"])).equals(stamped)
 
 
 def changed_clips(old: Path, new: Path) -> list[str]:

@@ -19,16 +19,7 @@ class LeakError(UserError):
 def shared_audio(training: pa.Table, held_out: pa.Table) -> pa.Table:
     """Pairs of row numbers (`training`, `held_out`) whose clips overlap in the same sound."""
     sides = [
-        pa.table(
-            {
-                "sound": rows["sound_hash"],
-                side: np.arange(len(rows)),
-                f"{side}_channel": rows["channel"],
-                f"{side}_start": rows["start"],
-                f"{side}_end": pc.add(rows["start"], rows["duration"]),
-            }
-        )
-        for side, rows in (("training", training), ("held_out", held_out))
+        _in_sounds_of(held_out, rows, side) for side, rows in (("training", training), ("held_out", held_out))
     ]
     pairs = sides[0].join(sides[1], "sound", join_type="inner")
     channel, start, end = (
@@ -40,6 +31,21 @@ def shared_audio(training: pa.Table, held_out: pa.Table) -> pa.Table:
     same_channel = (channel[0] == channel[1]) | (channel == MIX).any(axis=0)
     order = [("held_out", "ascending"), ("training", "ascending")]
     return pairs.filter(same_time & same_channel).select(["training", "held_out"]).sort_by(order)
+
+
+def _in_sounds_of(held_out: pa.Table, rows: pa.Table, side: str) -> pa.Table:
+    """Only these can overlap, and they are few."""
+    is_shared = np.array(pc.is_in(rows["sound_hash"], held_out["sound_hash"]), bool)
+    rows = rows.select(["sound_hash", "channel", "start", "duration"]).filter(is_shared)
+    return pa.table(
+        {
+            "sound": rows["sound_hash"],
+            side: np.flatnonzero(is_shared),
+            f"{side}_channel": rows["channel"],
+            f"{side}_start": rows["start"],
+            f"{side}_end": pc.add(rows["start"], rows["duration"]),
+        }
+    )
 
 
 def without_held_out_recordings(training: pa.Table, held_out: pa.Table) -> pa.Table:

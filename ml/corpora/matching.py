@@ -12,6 +12,9 @@ from ml.corpora.paths import AUDIO_SUFFIX
 from ml.corpora.rows import values, with_columns
 
 _Key: TypeAlias = Callable[[pa.Table], pa.ChunkedArray]
+_Naming: TypeAlias = Callable[[pa.Table], pa.Table]
+
+_STRETCH_ROWS = 65_536
 
 
 def match_rows(clips: pa.Table, labels: pa.Table) -> pa.Array:
@@ -21,37 +24,50 @@ def match_rows(clips: pa.Table, labels: pa.Table) -> pa.Array:
     ends with the other's, without the extension. Each label serves one clip, and nothing
     ambiguous matches.
     """
-    found = np.full(len(clips), -1)
+    found, is_free = np.full(len(clips), -1), np.ones(len(labels), bool)
     clips, labels = (rows.select(["id", "recording", "start", "channel"]) for rows in (clips, labels))
-    by_path = with_columns(clips, id=pc.if_else(pc.equal(clips["start"], 0), clips["recording"], None))
-    attempts: list[tuple[pa.Table, _Key]] = [(clips, _stretch), (clips, _id)]
-    for named, key in attempts + [(named, tail) for named in (clips, by_path) for tail in _TAILS]:
-        free_clips = np.flatnonzero(found < 0)
-        free_labels = np.setdiff1d(np.arange(len(labels)), found)
-        if not len(free_clips) or not len(free_labels):
+    attempts: list[tuple[_Naming, _Key]] = [(_as_they_are, _stretch), (_as_they_are, _id)]
+    for named, key in attempts + [(named, tail) for named in (_as_they_are, _by_path) for tail in _TAILS]:
+        if not (found < 0).any() or not is_free.any():
             break
-        label_keys = key(labels.take(free_labels))
+        label_keys = _keys(labels, is_free, _as_they_are, key)
         if label_keys.null_count == len(label_keys):
             continue
-        clip_at, label_at = _pair(key(named.take(free_clips)), label_keys)
-        clip_at, label_at = free_clips[clip_at], free_labels[label_at]
-        if key in _TAILS:
-            agree = _folders_agree(_bare_id(named.take(clip_at)), _bare_id(labels.take(label_at)))
+        clip_at, label_at = _pair(_keys(clips, found < 0, named, key), label_keys)
+        clip_at, label_at = np.flatnonzero(found < 0)[clip_at], np.flatnonzero(is_free)[label_at]
+        if key in _TAILS and len(clip_at):
+            ids = _keys(clips, np.bincount(clip_at, minlength=len(clips)) > 0, named, _bare_id)
+            agree = _folders_agree(ids, _bare_id(labels.select(["id"]).take(label_at)))
             clip_at, label_at = clip_at[agree], label_at[agree]
-        found[clip_at] = label_at
+        found[clip_at], is_free[label_at] = label_at, False
     return pa.array(found, mask=found < 0)
 
 
+def _keys(rows: pa.Table, chosen: np.ndarray, named: _Naming, key: _Key) -> pa.ChunkedArray:
+    """Made a stretch at a time, so that no other column is copied whole."""
+    starts = range(0, len(rows), _STRETCH_ROWS)
+    parts = (rows[at : at + _STRETCH_ROWS].filter(chosen[at : at + _STRETCH_ROWS]) for at in starts)
+    chunks = [chunk for part in parts for chunk in key(named(part)).cast(pa.large_string()).chunks]
+    return pa.chunked_array(chunks, pa.large_string())
+
+
 def _pair(left: pa.ChunkedArray, right: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of the keys that occur exactly once on each side."""
-    keys = pa.chunked_array([*left.cast(right.type).chunks, *right.chunks], right.type)
-    codes = pc.dictionary_encode(keys.combine_chunks())
-    numbers = pc.fill_null(codes.indices, len(codes.dictionary)).to_numpy()
-    sides = numbers[: len(left)], numbers[len(left) :]
-    once = np.logical_and(*(np.bincount(side, minlength=len(codes.dictionary) + 1) == 1 for side in sides))
-    once[-1] = False  # nulls
-    left_at, right_at = (np.flatnonzero(once[side]) for side in sides)
-    return left_at[np.argsort(sides[0][left_at])], right_at[np.argsort(sides[1][right_at])]
+    """The positions of the keys that occur exactly once on each side. Those on the left ascend."""
+    firsts = [
+        pc.index_in(side, right, skip_nulls=True).fill_null(len(right)).to_numpy() for side in (left, right)
+    ]
+    once = np.logical_and(*(np.bincount(side, minlength=len(right) + 1) == 1 for side in firsts))
+    once[-1] = False  # nulls, and what the right lacks
+    left_at = np.flatnonzero(once[firsts[0]])
+    return left_at, firsts[0][left_at]
+
+
+def _as_they_are(rows: pa.Table) -> pa.Table:
+    return rows
+
+
+def _by_path(rows: pa.Table) -> pa.Table:
+    return with_columns(rows, id=pc.if_else(pc.equal(rows["start"], 0), rows["recording"], None))
 
 
 def _stretch(rows: pa.Table) -> pa.ChunkedArray:

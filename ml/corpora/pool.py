@@ -14,9 +14,10 @@ from ml.corpora.labels import matched_texts, read_labels
 from ml.corpora.licences import strictest
 from ml.corpora.members import TRAINING_ROLES, Member, members
 from ml.corpora.read import index_files
-from ml.corpora.rows import reject, with_columns
+from ml.corpora.releasing import filter_batches
+from ml.corpora.rows import BATCH_ROWS, reject, with_columns
 from ml.corpora.settings import CorpusSource, DataSettings
-from ml.corpora.store import load_clips, write_pool
+from ml.corpora.store import WRITTEN_FROM, load_clips, write_pool
 from ml.errors import UserError
 
 __all__ = ["build_pool", "index_files", "load_clips", "sources_changed"]
@@ -35,20 +36,28 @@ def build_pool(data: DataSettings, root: Path, out: Path, cache: Path) -> None:
     training_rows = sum(
         len(corpus.clips) for member, corpus in corpora.items() if member.role in TRAINING_ROLES
     )
-    held_out = rows.slice(training_rows)
-    training, left_out, shared = _separate(rows.slice(0, training_rows), held_out, data)
+    kept = np.ones(len(rows), bool)
+    kept[:training_rows], left_out, shared = _separate(rows[:training_rows], rows[training_rows:], data)
 
-    clips = pa.concat_tables([training, held_out])
-    rejects = [tagged(corpus.rejects, member) for member, corpus in corpora.items()]
+    durations = rows.select(["corpus", "duration"]).filter(kept)
     summary = {
-        "corpora": [summary_of(member, corpus, clips) for member, corpus in corpora.items()],
+        "corpora": [summary_of(member, corpus, durations) for member, corpus in corpora.items()],
         "strictest_licence": strictest(corpus.licence for corpus in corpora.values()),
         "leaks": shared,
     }
-    write_pool(
-        out, root, clips, _truth(data.truth, clips, root), pa.concat_tables([*rejects, left_out]), summary
-    )
-    write_stamp(state, pa.concat_tables(corpus.audio_stats for corpus in corpora.values()), out, cache)
+    rejects = pa.concat_tables([*(tagged(one.rejects, member) for member, one in corpora.items()), left_out])
+    audio_stats = pa.concat_tables(corpus.audio_stats for corpus in corpora.values())
+    batches = rows.select(WRITTEN_FROM).to_batches(BATCH_ROWS)
+    del corpora, rows, durations
+    clips = filter_batches(batches, kept)
+    write_pool(out, root, clips, _truth(data.truth, clips, root), rejects, summary)
+    write_stamp(state, audio_stats, out, cache)
+
+
+def rows_of(roles: pa.ChunkedArray, *wanted: str) -> slice:
+    """A pool lists its roles one after another: precise, weak, dev, test."""
+    found = np.flatnonzero(pc.is_in(roles, pa.array(wanted, roles.type)))
+    return slice(int(found[0]), int(found[-1]) + 1) if len(found) else slice(0, 0)
 
 
 def tagged(rows: pa.Table, member: Member) -> pa.Table:
@@ -62,8 +71,8 @@ def tagged(rows: pa.Table, member: Member) -> pa.Table:
 
 def _separate(
     training: pa.Table, held_out: pa.Table, data: DataSettings
-) -> tuple[pa.Table, pa.Table, dict[str, int]]:
-    """The training clips to keep, those that `hold_out` leaves out, and counts of what is still shared."""
+) -> tuple[np.ndarray, pa.Table, dict[str, int]]:
+    """Which training clips to keep, those that `hold_out` leaves out, and counts of what is still shared."""
     pairs = leaks.shared_audio(training, held_out)
     if len(pairs) and "clips" not in data.hold_out:
         first = pairs.slice(0, 1).to_pylist()[0]
@@ -92,14 +101,13 @@ def _separate(
     counts = {
         f"shared_{kind}": pc.count_distinct(names.filter(kept)).as_py() for kind, names in shared.items()
     }
-    left_out = training.filter(pc.invert(kept))
-    return training.filter(kept) if len(left_out) else training, left_out, {"clips": 0, **counts}
+    return np.array(kept, bool), training.filter(pc.invert(kept)), {"clips": 0, **counts}
 
 
 def _truth(source: CorpusSource | None, clips: pa.Table, root: Path) -> pa.Table:
     if source is None:
         return clips.select(["key", "text"]).slice(0, 0)
-    weak = clips.filter(pc.equal(clips["role"], "weak"))
+    weak = clips[rows_of(clips["role"], "weak")]
     labels = read_labels(source, root, "truth")
     return pa.table({"key": weak["key"], "text": matched_texts(weak, labels, source.path)}).drop_null()
 

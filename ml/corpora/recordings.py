@@ -5,12 +5,15 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
+from pyarrow import acero
 from tqdm import tqdm
 
-from ml.audio.probe import probe
+from ml.audio.probe import Probe, probe
 from ml.corpora.paths import printable
 from ml.corpora.rows import to_table, values
 from ml.sealed import sound_files, written_sealed
@@ -42,14 +45,19 @@ def _stat(path: str) -> tuple[str, int, int]:
     return printable(path), status.st_size, status.st_mtime_ns
 
 
-def probe_recordings(paths: pa.Array, cache: Path) -> pa.Table:
-    """One row for each distinct path. Only new or changed files are decoded."""
+def probe_recordings(paths: pa.Array, cache: Path) -> tuple[pa.Table, pa.Table]:
+    """The stats and the `Probe` of each of some distinct paths. Only new or changed files are decoded."""
     folder = cache / "recordings-3"
     folder.mkdir(parents=True, exist_ok=True)
     stats = stat_files(values(paths))
     known = _remembered(stats, folder)
-    new = stats.filter(pc.invert(pc.is_in(stats["recording"], known["recording"])))
-    shards = [known]
+    places = np.full(len(stats), -1)
+    places[known["place"].to_numpy()] = np.arange(len(known))
+    is_new = places < 0
+    new = stats.filter(is_new)
+    places[is_new] = len(known) + np.arange(len(new))
+    shards = [known.select(Probe._fields)]
+    del known
     with (
         ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as threads,
         tqdm(total=len(new), desc="Checking audio", unit="file", delay=2, disable=None) as progress,
@@ -62,14 +70,21 @@ def probe_recordings(paths: pa.Array, cache: Path) -> pa.Table:
             ):
                 rows.append((*file.values(), *facts))
                 progress.update()
-            shards.append(to_table(rows, _PROBES))
-            _remember(shards[-1], folder)
-    return pa.concat_tables(shards)
+            _remember(shard := to_table(rows, _PROBES), folder)
+            shards.append(shard.select(Probe._fields))
+    return stats, pa.concat_tables(shards).take(places)
 
 
 def _remembered(stats: pa.Table, folder: Path) -> pa.Table:
-    shards = [pq.read_table(shard) for shard in sound_files(folder, ".parquet")]
-    return pa.concat_tables([_PROBES.empty_table(), *shards]).join(stats, STATS.names, join_type="left semi")
+    """Probes, each with its file's `place` in `stats`. The cache has every corpus, so it is never held."""
+    shards = ds.dataset(list(map(str, sound_files(folder, ".parquet"))), _PROBES)
+    wanted = stats.append_column("place", pa.array(np.arange(len(stats))))
+    sides = [
+        acero.Declaration("scan", acero.ScanNodeOptions(shards)),
+        acero.Declaration("table_source", acero.TableSourceNodeOptions(wanted)),
+    ]
+    join = acero.HashJoinNodeOptions("inner", STATS.names, STATS.names, list(Probe._fields), ["place"])
+    return acero.Declaration("hashjoin", join, sides).to_table(use_threads=False)
 
 
 def _remember(shard: pa.Table, folder: Path) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from ml.corpora.columns import MissingColumn
 from ml.corpora.members import Member, members
@@ -15,8 +16,9 @@ _LAYOUTS_WITH_COLUMNS = {"audiofolder", "common_voice", "msr86k", "nemo", "parqu
 _IN_THE_POOL = ("speaker", "corpus", "recording", "channel")
 
 
-def manifest_columns(data: DataSettings, clips: pa.Table, root: Path) -> pa.Table:
+def manifest_columns(data: DataSettings, pool: Path, root: Path) -> pa.Table:
     """`key`, and each of `data.slices` as text. It is null in a corpus that lacks it."""
+    clips = pq.read_table(pool, columns=["key", *(name for name in _IN_THE_POOL if name in data.slices)])
     columns = {"key": clips["key"]}
     for name in data.slices:
         if name in _IN_THE_POOL:

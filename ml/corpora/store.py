@@ -1,6 +1,7 @@
 """The pool's files. They hold no time, and no absolute path of anything inside the workspace."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 import xxhash
 
 from ml.audio.probe import hash_file
-from ml.corpora.rows import to_table, values, with_columns
+from ml.corpora.rows import values, with_columns
 from ml.errors import UserError
 
 FORMAT_VERSION = 1
@@ -18,6 +19,7 @@ _VERSION_KEY = b"format_version"
 _ROW_GROUP = 262_144
 
 _CLIP_COLUMNS = "key corpus role id recording channel start duration speaker fingerprint"
+WRITTEN_FROM = [*_CLIP_COLUMNS.split()[:-1], "file_hash", "text"]
 _REJECT_COLUMNS = "corpus role file line id recording duration reason"
 _FILES = ("clips.parquet", "labels.parquet", "truth.parquet", "rejects.parquet", "corpora.json")
 
@@ -25,11 +27,14 @@ _FILES = ("clips.parquet", "labels.parquet", "truth.parquet", "rejects.parquet",
 def write_pool(
     out: Path, root: Path, clips: pa.Table, truth: pa.Table, rejects: pa.Table, summary: dict[str, Any]
 ) -> None:
-    clips = with_columns(
-        clips, recording=relative(clips["recording"], root), fingerprint=_fingerprints(clips)
-    )
+    def as_stored(rows: pa.Table) -> pa.Table:
+        rows = with_columns(
+            rows, recording=relative(rows["recording"], root), fingerprint=_fingerprints(rows)
+        )
+        return rows.select(_CLIP_COLUMNS.split())
+
     rejects = with_columns(rejects, **{name: relative(rejects[name], root) for name in ("file", "recording")})
-    _write(clips.select(_CLIP_COLUMNS.split()), out / "clips.parquet")
+    _write(clips, out / "clips.parquet", as_stored)
     _write(clips.select(["key", "text"]), out / "labels.parquet")
     _write(truth, out / "truth.parquet")
     _write(rejects.select(_REJECT_COLUMNS.split()), out / "rejects.parquet")
@@ -59,13 +64,24 @@ def pool_hashes(out: Path) -> list[str]:
     return [hash_file(out / name) for name in _FILES]
 
 
-def _fingerprints(clips: pa.Table) -> pa.ChunkedArray:
-    columns = (values(clips[name]) for name in ("file_hash", "channel", "start", "duration"))
-    prints = (
-        (xxhash.xxh3_128_hexdigest(f"{file} {channel} {start:.5f} {duration:.5f}".encode()),)
-        for file, channel, start, duration in zip(*columns, strict=True)
+def _fingerprints(clips: pa.Table) -> pa.Array:
+    parts = (
+        clips["file_hash"],
+        clips["channel"],
+        _decimals(clips["start"]),
+        _decimals(clips["duration"]),
+        " ",
     )
-    return to_table(prints, pa.schema({"fingerprint": pa.string()}))["fingerprint"]
+    named = pc.binary_join_element_wise(*(pc.cast(part, pa.large_string()) for part in parts))
+    prints = map(xxhash.xxh3_128_hexdigest, values(named.cast(pa.large_binary())))
+    return pa.array(prints, pa.string(), size=len(clips))
+
+
+def _decimals(seconds: pa.ChunkedArray) -> pa.Array:
+    """Each distinct time is formatted once. They are told apart by their bits, since -0.0 has a sign."""
+    distinct = pc.dictionary_encode(seconds.combine_chunks().view(pa.int64()))
+    texts = [f"{time:.5f}" for time in distinct.dictionary.view(pa.float64()).to_pylist()]
+    return pa.array(texts, pa.large_string()).take(distinct.indices)
 
 
 def relative(paths: pa.ChunkedArray, root: Path) -> pa.ChunkedArray:
@@ -73,15 +89,16 @@ def relative(paths: pa.ChunkedArray, root: Path) -> pa.ChunkedArray:
     return pc.if_else(pc.starts_with(paths, prefix), pc.utf8_replace_slice(paths, 0, len(prefix), ""), paths)
 
 
-def _write(table: pa.Table, path: Path) -> None:
+def _write(table: pa.Table, path: Path, as_stored: Callable[[pa.Table], pa.Table] = pa.table) -> None:
     fields = [
-        (field.name, pa.string() if field.type == pa.large_string() else field.type) for field in table.schema
+        (field.name, pa.string() if field.type == pa.large_string() else field.type)
+        for field in as_stored(table[:0]).schema
     ]
     schema = pa.schema(fields, metadata={_VERSION_KEY: str(FORMAT_VERSION)})
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for start in range(0, len(table), _ROW_GROUP):
             # Rebuilt whole, so that the bytes do not depend on how the table was chunked.
-            group = table.slice(start, _ROW_GROUP)
+            group = as_stored(table.slice(start, _ROW_GROUP))
             writer.write_table(
                 pa.table(
                     [pa.concat_arrays(column.chunks) for column in group.columns], group.column_names

@@ -108,7 +108,7 @@ def _corpora(settings: Settings) -> Iterator[Stage]:
         "corpora:read_corpora",
         inputs=(*generated, *(["segments"] if is_cut else [])),
         settings=("data",),
-        code=_READING,
+        code=(*_READING, "stages/streams.py"),
     )
 
 

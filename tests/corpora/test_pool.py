@@ -4,6 +4,7 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 import soundfile
+from xxhash import xxh3_128_hexdigest
 
 from ml.corpora.licences import GIGASPEECH2, strictest
 from ml.corpora.pool import build_pool, load_clips, sources_changed
@@ -119,6 +120,50 @@ def test_shared_speakers_and_sentences_are_counted_or_held_out(root):
     assert stored(root, "summary")["leaks"] == {"clips": 0, "shared_speakers": 1, "shared_sentences": 1}
     build(root, precise=precise, hold_out=["speakers", "sentences"])
     assert stored(root, "rejects")["id"] == ["x.wav", "y.wav"]
+
+
+def test_a_pool_is_the_same_whatever_its_batches_and_whichever_probes_are_cached(root, monkeypatch):
+    rows = [
+        {
+            "audio_filepath": f"r{n % 7}.wav",
+            "offset": n / 100,
+            "duration": 1,
+            "text": f"ก {n}",
+            "speaker": "a",
+        }
+        for n in range(40)
+    ]
+    for number in range(7):
+        wav(root / f"r{number}.wav", 2.0 + number)
+    rows[3]["offset"], rows[20]["speaker"], rows[33]["text"] = 99, "dev", "dev 0"
+    settings = {"weak": [write(root / "weak.jsonl", rows).name], "hold_out": ["speakers", "sentences"]}
+    build(root, **settings)
+    expected = [f"ก {n}" for n in sorted(range(40), key=lambda n: (0, 1, 2, 7, 4, 5, 6)[n % 7])]
+    assert stored(root, "labels")["text"][:-3] == [
+        one for one in expected if one[2:] not in ("3", "20", "33")
+    ]
+    whole = pool_hashes(root / "pool")
+
+    shutil.rmtree(root / "cache")
+    build(root, weak=[write(root / "some.jsonl", [rows[5], rows[1]]).name])
+    for module in ("corpus", "pool"):
+        monkeypatch.setattr(f"ml.corpora.{module}.BATCH_ROWS", 3)
+    build(root, **settings)
+    assert pool_hashes(root / "pool") == whole
+
+
+def test_a_fingerprint_is_the_one_that_existing_caches_are_keyed_by(root):
+    file = wav(root / "a.wav", 3.0, channels=2)
+    spans = [(0, 0.0, 1.0), (1, 0.123456, 1.0), (0, 0.5, 2.000004)]
+    rows = [
+        {"path": "a.wav", "channel": c, "offset": start, "duration": length} for c, start, length in spans
+    ]
+    build(root, weak=[write(root / "weak.jsonl", rows).name])
+    names = ["0 0.00000 1.00000", "1 0.12346 1.00000", "0 0.50000 2.00000"]
+    expected = [
+        xxh3_128_hexdigest(f"{xxh3_128_hexdigest(file.read_bytes())} {one}".encode()) for one in names
+    ]
+    assert stored(root, "clips")["fingerprint"][:3] == expected
 
 
 def test_a_recordings_segments_are_brought_together(root):

@@ -2,7 +2,8 @@
 
 import glob
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 
 from ml.corpora.layouts.subtitled import by_recording, choose, cue_rows, is_subtitles
@@ -31,7 +32,7 @@ def recognise(request: Request) -> Listing | None:
     return Listing(
         _layout(walk_files(folder), request),
         [],
-        lambda: _rows(folder, list(walk_files(folder)), request),
+        lambda: _rows(folder, lambda: walk_files(folder), request),
         None,
         lambda: walk_files(folder),
     )
@@ -65,37 +66,60 @@ def _single_file(request: Request) -> Listing:
         (stem,) = by_recording([str(path)], recordings)
         files = [str(path), *filter(None, [recordings.get(stem)])]
     return Listing(
-        _layout(files, request), [], lambda: _rows(path.parent, files, request), None, lambda: files
+        _layout(files, request), [], lambda: _rows(path.parent, lambda: files, request), None, lambda: files
     )
 
 
-def _rows(folder: Path, files: list[str], request: Request) -> Iterator[Row]:
-    texts = {without_suffix(_TEXT.sub("", file)): file for file in files if _TEXT.search(file)}
-    recordings = {file: without_suffix(file) for file in files if is_audio(file)}
-    stems = set(recordings.values())
-    labelled = not stems.isdisjoint(texts)
-    source = request.source
-    subtitles = {} if source.layout == "folder" else by_recording(files, stems)
-    if not labelled and not subtitles and not source.layout:
-        _refuse_overlooked_labels(folder, files)
-    for recording, stem in recordings.items():
+class _Neighbours:
+    """The files of one folder. A recording's text lies beside it, so no more need be held at once."""
+
+    def __init__(self, files: list[str], source: CorpusSource) -> None:
+        self.texts = {without_suffix(_TEXT.sub("", file)): file for file in files if _TEXT.search(file)}
+        self.recordings = {file: without_suffix(file) for file in files if is_audio(file)}
+        self.stems = set(self.recordings.values())
+        self.subtitles = {} if source.layout == "folder" else by_recording(files, self.stems)
+
+
+def _by_folder(files: Iterable[str], source: CorpusSource) -> Iterator[_Neighbours]:
+    for _, group in groupby(files, key=lambda file: file.rpartition("/")[0]):
+        yield _Neighbours(list(group), source)
+
+
+def _rows(folder: Path, files: Callable[[], Iterable[str]], request: Request) -> Iterator[Row]:
+    source, labelled, subtitled = request.source, False, False
+    for near in _by_folder(files(), source):
+        subtitled |= bool(near.subtitles)
+        if labelled := not near.stems.isdisjoint(near.texts):
+            break
+    if not labelled and not subtitled and not source.layout:
+        _refuse_overlooked_labels(folder, files())
+    lone_texts: dict[str, str] = {}
+    lone_subtitles: dict[str, str] = {}
+    for near in _by_folder(files(), source):
+        yield from _recording_rows(folder, near, source)
+        lone_texts |= {stem: file for stem, file in near.texts.items() if labelled and stem not in near.stems}
+        lone_subtitles |= {
+            stem: min(near.subtitles[stem].values()) for stem in near.subtitles.keys() - near.stems
+        }
+    for stem, file in lone_texts.items():
+        if not _NOTICE.search(file):
+            clip = printable(stem).removeprefix(f"{folder}/")
+            text = None if request.cache else read_text(Path(file), source.encoding)
+            yield Row(printable(file), 1, clip, text=text, reason="missing audio file for this transcript")
+    for _, file in sorted(lone_subtitles.items()):
+        yield Row(printable(file), 1, reason="missing audio file for these subtitles")
+
+
+def _recording_rows(folder: Path, near: _Neighbours, source: CorpusSource) -> Iterator[Row]:
+    for recording, stem in near.recordings.items():
         if (shown := printable(recording)) != recording:
             reason = "the name is not in the locale's encoding; rename it, or set PYTHONUTF8=1"
             yield Row(shown, 1, reason=reason)
-        elif file := choose(subtitles.get(stem, {}), source):
+        elif file := choose(near.subtitles.get(stem, {}), source):
             yield from cue_rows(file, stem.removeprefix(f"{folder}/"), recording, source.encoding)
         else:
-            text = _transcript(Path(texts[stem]), source) if stem in texts else None
+            text = _transcript(Path(near.texts[stem]), source) if stem in near.texts else None
             yield Row(recording, 1, stem.removeprefix(f"{folder}/"), recording, text)
-    for stem, file in texts.items():
-        if labelled and stem not in stems and not _NOTICE.search(file):
-            clip = printable(stem).removeprefix(f"{folder}/")
-            text = None if request.cache else read_text(Path(file), request.source.encoding)
-            yield Row(printable(file), 1, clip, text=text, reason="missing audio file for this transcript")
-    for stem in sorted(subtitles.keys() - stems):
-        yield Row(
-            printable(min(subtitles[stem].values())), 1, reason="missing audio file for these subtitles"
-        )
 
 
 def _transcript(path: Path, source: CorpusSource) -> str:
@@ -105,7 +129,7 @@ def _transcript(path: Path, source: CorpusSource) -> str:
     return " ".join(said for _, line in read_lines(path, source.encoding) for said in spoken_lines(line))
 
 
-def _refuse_overlooked_labels(folder: Path, files: list[str]) -> None:
+def _refuse_overlooked_labels(folder: Path, files: Iterable[str]) -> None:
     for file in files:
         if _MAY_HOLD_LABELS.search(file) and not _NOTICE.search(file):
             raise UserError(
