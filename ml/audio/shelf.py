@@ -25,12 +25,12 @@ class Shelf:
         """What the cache holds now, and each clip's place in that, or -1."""
         files = sound_files(cache, _SUFFIX)
         by_file = list(map(fingerprints_in, files))
-        held, rows = pa.chunked_array(by_file, pa.string()), None
-        if 2 * len(fingerprints) < len(held):  # dev need not pay for an index of the whole pool
-            wanted = pc.is_in(held, fingerprints)
-            held, rows = held.filter(wanted), np.append(np.flatnonzero(wanted), -1)
-        places = pc.index_in(fingerprints, held).fill_null(-1).to_numpy()
-        return cls(files, np.cumsum([0, *map(len, by_file)])), places if rows is None else rows[places]
+        starts = np.cumsum([0, *map(len, by_file)])
+        places = _places_in_runs(fingerprints, by_file, starts)
+        if (is_left := places < 0).any():
+            left = fingerprints if is_left.all() else fingerprints.filter(is_left)
+            places[is_left] = _places_by_index(left, pa.chunked_array(by_file, pa.string()))
+        return cls(files, starts), places
 
     def file_of(self, places: np.ndarray | int) -> np.ndarray:
         return np.searchsorted(self.starts, places, "right") - 1
@@ -57,6 +57,29 @@ class Browser:
     def __getitem__(self, place: int) -> pa.Scalar:
         file = self.shelf.file_of(place)
         return self._values(self.shelf.files[file])[place - self.shelf.starts[file]]
+
+
+def _places_in_runs(fingerprints: pa.ChunkedArray, by_file: list[pa.Array], starts: np.ndarray) -> np.ndarray:
+    """Most shards are a run of the pool's clips as they stand, and finding those needs no large index."""
+    places = np.full(len(fingerprints), -1)
+    firsts = pa.array([held[0].as_py() if len(held) else None for held in by_file], pa.string())
+    opened = pc.index_in(fingerprints, firsts, skip_nulls=True).fill_null(-1).to_numpy()
+    rows = np.flatnonzero(opened >= 0)
+    files, earliest = np.unique(opened[rows], return_index=True)
+    for file, row in zip(files, rows[earliest], strict=True):
+        held = by_file[file]
+        if fingerprints[row : row + len(held)].equals(pa.chunked_array([held])):
+            places[row : row + len(held)] = np.arange(starts[file], starts[file + 1])
+    return places
+
+
+def _places_by_index(fingerprints: pa.ChunkedArray, held: pa.ChunkedArray) -> np.ndarray:
+    rows = None
+    if 2 * len(fingerprints) < len(held):  # dev need not pay for an index of the whole pool
+        wanted = pc.is_in(held, fingerprints)
+        held, rows = held.filter(wanted), np.append(np.flatnonzero(wanted), -1)
+    places: np.ndarray = pc.index_in(fingerprints, held).fill_null(-1).to_numpy()
+    return places if rows is None else rows[places]
 
 
 def write_shard(fingerprints: pa.ChunkedArray, values: pa.Array, folder: Path) -> Path:

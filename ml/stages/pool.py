@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from ml.files import code_digest, digest
 from ml.models.kinds import decoding_code
 from ml.stages.keyed import corrected, lookup
 from ml.stages.names import labels_of_round
-from ml.stages.passes import AUDIO_COLUMNS, Transcribing, speech_of
+from ml.stages.passes import AUDIO_COLUMNS, ShelvedSpeech, Transcribing, speech_of
 from ml.stages.running import Run
 from ml.stages.streams import TEXTS, Rows, table_writer
 from ml.stages.workspace import Workspace
@@ -95,20 +95,23 @@ class Split:
         reader = partial(self.reader, [*AUDIO_COLUMNS, *columns])
         if not (cached and self.run.settings.cache_filterbanks):
             return None, reader
-        cache = filterbank_cache(self.run.workspace)
-        for outdated in set(cache.parent.glob("*")) - {cache}:
-            shutil.rmtree(outdated)
-
-        def prepare(rows: np.ndarray) -> tuple[Compute, np.ndarray, Reader]:
-            return packed_filterbanks, self.seconds[rows], self.reader([*AUDIO_COLUMNS, "fingerprint"])
-
-        filterbanks = ClipCache(cache, "filterbanks", self.run.workers, gpu=False)
-        shelf, places = filterbanks.filled(self.column("fingerprint"), prepare)
+        shelf, places = self._shelved()
 
         def placed(read: Reader, rows: np.ndarray) -> pa.Table:
             return read(rows).append_column("filterbank", pa.array(places[rows]))
 
         return shelf, lambda: partial(placed, reader())
+
+    def _shelved(self) -> tuple[Shelf, np.ndarray]:
+        folder = filterbank_cache(self.run.workspace)
+        for outdated in set(folder.parent.glob("*")) - {folder}:
+            shutil.rmtree(outdated)
+
+        def prepare(rows: np.ndarray) -> tuple[Compute, np.ndarray, Reader]:
+            return packed_filterbanks, self.seconds[rows], self.reader([*AUDIO_COLUMNS, "fingerprint"])
+
+        filterbanks = ClipCache(folder, "filterbanks", self.run.workers, gpu=False)
+        return filterbanks.filled(self.column("fingerprint"), prepare)
 
     @cached_property
     def seconds(self) -> np.ndarray:
@@ -121,6 +124,20 @@ class Split:
 
     def examples(self, labels: Path) -> Examples:
         """The clips that have a `text` in `labels`."""
+        if not self.run.settings.cache_filterbanks:
+            is_labelled, texts = self._labelled(labels)
+            return Examples(self.take(is_labelled).speech(), texts)
+        # Before the labels are in memory, and while the clips still stand in their shards' runs.
+        shelf, places = Shelf.search(filterbank_cache(self.run.workspace), self.column("fingerprint"))
+        is_labelled, texts = self._labelled(labels)
+        chosen, places = self.take(is_labelled), places[is_labelled]
+        if (places < 0).any():
+            shelf, places = chosen._shelved()
+        shelved = speech_of(pa.table({"duration": chosen.seconds, "filterbank": places}), shelf)
+        clips = cache(lambda: chosen.reader(AUDIO_COLUMNS)(np.arange(len(chosen))).combine_chunks())
+        return Examples(ShelvedSpeech(shelved, clips), texts)
+
+    def _labelled(self, labels: Path) -> tuple[np.ndarray, TrainingTexts]:
         table, chunks, chosen = Rows(labels), [], []
         for keys, own in self._stretches():
             has, rows = table.among(keys)
@@ -129,7 +146,7 @@ class Split:
             chunks += _taken(rows["text"], places[own[has[own]]]).chunks
             chosen.append(has[own])
         texts = TrainingTexts(pa.chunked_array(chunks, None if chunks else pa.string()))
-        return Examples(self.take(np.concatenate(chosen)).speech(), texts)
+        return np.concatenate(chosen), texts
 
     def _stretches(self) -> Iterator[tuple[pa.ChunkedArray, np.ndarray]]:
         """The keys of all its file's clips, and this split's places among them."""
@@ -154,8 +171,8 @@ class Split:
             job, read = Transcribing(model_folder, is_zipformer, shelf), reader()
             return job, lacking.seconds, lambda some: read(np.searchsorted(rows, some))
 
-        cache = ClipCache(transcript_cache(self.run.workspace, model_folder), "transcripts", self.run.workers)
-        shelf, places = cache.filled(self.column("fingerprint"), prepare)
+        heard = ClipCache(transcript_cache(self.run.workspace, model_folder), "transcripts", self.run.workers)
+        shelf, places = heard.filled(self.column("fingerprint"), prepare)
         return lambda rows: shelf.take(places[rows])
 
     def transcripts(self, model_folder: Path) -> pa.ChunkedArray:

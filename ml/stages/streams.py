@@ -47,7 +47,8 @@ class Rows:
             if not len(stretch):
                 raise IndexError(f"row {rows[0]} is not among those from {first} to {self.count}")
             inside = int(np.searchsorted(rows, self._passed))
-            parts.append(stretch.take(rows[:inside] - first))
+            own = rows[:inside] - first
+            parts.append(stretch if np.array_equal(own, np.arange(len(stretch))) else stretch.take(own))
             rows = rows[inside:]
         return pa.concat_tables(parts)
 

@@ -13,7 +13,7 @@ def duration_batches(
     A longer clip goes alone. With `rng`, both the batches' members and their order are shuffled.
     """
     jitter = rng.uniform(1, 1 + _DURATION_JITTER, len(seconds)) if rng else 1
-    order = np.argsort(-seconds * jitter, kind="stable")
+    order = _stable_order(-seconds * jitter)
     longest_left = np.maximum.accumulate(seconds[order][::-1])[::-1]
     batches, start = [], 0
     while start < len(order):
@@ -23,6 +23,12 @@ def duration_batches(
     if rng:
         return [batches[index] for index in rng.permutation(len(batches))]
     return batches
+
+
+def _stable_order(values: np.ndarray) -> np.ndarray:
+    """NumPy's unstable sort is several times faster, and gives the same order unless two values tie."""
+    order = np.argsort(values)
+    return order if (np.diff(values[order]) > 0).all() else np.argsort(values, kind="stable")
 
 
 def random_rows(seconds: np.ndarray, total_seconds: float, seed: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import torch
 
 from ml.audio.clip_cache import map_clips
 from ml.audio.recorded import RecordedSpeech
+from ml.audio.shelf import Shelf
 from ml.parallel.settings import SHARD_SECONDS
 
 
@@ -50,6 +51,17 @@ def test_an_interrupted_pass_resumes_by_shard(tmp_path):
     compute = Shouting()
     assert fetch(table, compute, tmp_path) == "ABC"
     assert compute.heard == ["c"]
+
+
+@pytest.mark.parametrize("wanted", ["abcdefgh", "xdefabcx", "abdefga", "aabcdefg", "hg", "fabcde", "ab"])
+def test_a_shelf_finds_clips_in_and_out_of_their_shards_runs(wanted, tmp_path):
+    for shard in ("abc", "def", "gh"):
+        fetch(clips(shard), Shouting(), tmp_path)
+    shelf, places = Shelf.search(
+        tmp_path, pa.chunked_array([list(wanted[:2]), list(wanted[2:])], pa.string())
+    )
+    assert list(places < 0) == [name == "x" for name in wanted]
+    assert "".join(shelf.take(places[places >= 0]).to_pylist()) == wanted.replace("x", "").upper()
 
 
 def test_no_clips_give_no_values(tmp_path):

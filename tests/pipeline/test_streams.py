@@ -3,12 +3,20 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import torch
 
+from ml.audio.recorded import RecordedSpeech
 from ml.corpora.rows import with_columns
+from ml.corpora.settings import DataSettings
+from ml.parallel.workers import Workers
 from ml.refinement.tallies import Tally
+from ml.stages.corpora import read_corpora
 from ml.stages.pool import Split
 from ml.stages.streams import TEXTS, Rows, table_writer
+from ml.stages.workspace import Workspace
+from tests.corpora.samples import wav, write
 
 POOL = pa.table({"key": [f"clip{n * 7 % 100}" for n in range(100)], "text": list(map(str, range(100)))})
 
@@ -76,3 +84,46 @@ def test_a_split_with_repeats_and_gaps_gets_each_clips_own_label(tmp_path):
     examples = Split.at(run, tmp_path).take(rows).examples(path)
     expected = POOL.select(["key"]).take(rows).to_pandas().merge(labels, how="left").dropna()
     assert (examples.speech.names(), list(examples.texts)) == (list(expected.key), list(expected.text))
+
+
+@pytest.fixture
+def pooled(tmp_path, monkeypatch):
+    """A run that has read its corpora. Every third weak clip has no label."""
+    monkeypatch.setattr("ml.stages.corpora._ROW_GROUP", 4)
+    for name, count in {"precise": 5, "weak": 9, "dev": 2}.items():
+        rows = [
+            {"path": wav(tmp_path / f"{name}{n}.wav", 1 + n / 10).name, "text": f"{name} {n}"}
+            | ({"text": ""} if name == "weak" and n % 3 == 0 else {})
+            for n in range(count)
+        ]
+        write(tmp_path / f"{name}.jsonl", rows)
+    data = DataSettings(precise=["precise.jsonl"], weak=["weak.jsonl"], dev="dev.jsonl")
+    run = SimpleNamespace(workspace=Workspace(tmp_path), out=tmp_path / "pool", workers=Workers())
+    run.settings = SimpleNamespace(data=data, cache_filterbanks=True)
+    run.out.mkdir()
+    read_corpora(run)
+    return run
+
+
+@pytest.mark.parametrize("name", ["clips.parquet", "labels.parquet"])
+def test_each_splits_files_hold_the_rows_of_its_roles(pooled, name):
+    rows, roles = pq.read_table(pooled.out / name), pd.read_parquet(pooled.out / "clips.parquet").role
+    for split, own in {
+        "train": ["precise", "weak"],
+        "precise": ["precise"],
+        "dev": ["dev"],
+        "test": [],
+    }.items():
+        assert pq.read_table(pooled.out / split / name).equals(rows.filter(roles.isin(own).to_numpy()))
+
+
+def test_examples_from_the_cache_are_those_of_their_recordings(pooled):
+    train = Split.at(pooled, pooled.out / "train")
+    labelled = np.array([0, 1, 2, 3, 4, 6, 7, 9, 10, 12, 13])
+    order = np.array([7, 0, 10, 5])
+    expected = RecordedSpeech.of(train.clips).take(labelled[order])
+    for _ in ("computed", "cached"):
+        speech = train.examples(train.given_labels).speech.take(order)
+        assert (speech.names(), list(speech.seconds)) == (expected.names(), list(expected.seconds))
+        assert all(map(torch.equal, speech.features(), expected.features()))
+        assert all(map(np.array_equal, speech.samples(), expected.samples()))

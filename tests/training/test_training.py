@@ -21,6 +21,12 @@ def test_batches_hold_each_clip_once_within_the_limit_and_with_little_padding(se
     assert padded.sum() < 1.1 * seconds.sum()
 
 
+def test_clips_of_one_length_are_batched_in_their_own_order():
+    seconds = np.random.default_rng(0).integers(1, 4, 500).astype(float)
+    expected = sorted(range(len(seconds)), key=lambda row: -seconds[row])
+    assert np.concatenate(duration_batches(seconds, 40)).tolist() == expected
+
+
 def fit_line(seed, optimiser=torch.optim.AdamW, scale=1.0, epochs=40, rate=0.1):
     torch.manual_seed(0)
     inputs, model, curve = torch.randn(32, 4), torch.nn.Linear(4, 2, bias=False), []
