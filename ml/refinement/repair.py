@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 from rapidfuzz.distance import Levenshtein
 
@@ -24,11 +25,18 @@ class Witness:
     # Past this it is the text of some other clip, and says nothing of this one.
     limit: float = math.inf
 
-    def objection(self, text: Text) -> float:
-        adding, contradicting = round(self.addition * _TENTHS), round(self.contradiction * _TENTHS)
-        weights = adding, contradicting, contradicting
-        cost = Levenshtein.distance(keys(self.words), keys(text), weights=weights) / _TENTHS
+    def objection(self, text_keys: list[str]) -> float:
+        cost = Levenshtein.distance(self._keys, text_keys, weights=self._weights) / _TENTHS
         return min(self.limit, cost)
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return keys(self.words)
+
+    @cached_property
+    def _weights(self) -> tuple[int, int, int]:
+        adding, contradicting = round(self.addition * _TENTHS), round(self.contradiction * _TENTHS)
+        return adding, contradicting, contradicting
 
 
 def repair(zipformer: Witness, score: Scorer, others: Sequence[Witness]) -> tuple[Text, float]:
@@ -40,9 +48,10 @@ def repair(zipformer: Witness, score: Scorer, others: Sequence[Witness]) -> tupl
     """
     acoustic: dict[Text, float] = {}
 
+    @cache
     def objection(text: Text) -> float:
-        lost = acoustic[zipformer.words] - acoustic[text]
-        return min(zipformer.objection(text), lost) + sum(other.objection(text) for other in others)
+        lost, its_keys = acoustic[zipformer.words] - acoustic[text], keys(text)
+        return min(zipformer.objection(its_keys), lost) + sum(other.objection(its_keys) for other in others)
 
     def best_of(texts: list[Text]) -> Text:
         if new := [text for text in dict.fromkeys(texts) if text not in acoustic]:

@@ -1,6 +1,7 @@
 """The default strategy: the given label, the Zipformer and the anchor repair one another."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ml.refinement.hearing import VERDICTS, Hearing, Scorer, doubt, verdicts
 from ml.refinement.repair import Text, Witness, repair, respelt
 from ml.refinement.settings import RefinementSettings
 from ml.text.normalise import scoring_text
-from ml.text.words import joined, keys
+from ml.text.words import Word, joined, keys, scored_word
 
 # The weights are in nats, and were chosen on dev clips whose labels a script had damaged.
 # Subtitles leave a word out far more often than they put in one that merely sounds right.
@@ -110,6 +111,7 @@ def _leeway(witnesses: dict[str, Witness], hearing: Hearing) -> float:
     return max(0.0, hearing.zipformer_cer - hearing.anchor_cer)
 
 
+@lru_cache(maxsize=4)
 def _log_odds(cer: float | None) -> float:
     error = float(np.clip(_UNKNOWN_CER if cer is None else cer, *_CER_RANGE))
     return math.log((1 - error) / error)
@@ -119,7 +121,7 @@ def _plain(words: Text, upper: bool) -> Text:
     """Without the capitals and punctuation that Whisper adds, in the case that the Zipformer writes."""
     recase = str.upper if upper else str
     return tuple(
-        word._replace(written=" " * word.written.startswith(" ") + recase(scoring_text(word.written)))
+        Word(" " * word.written.startswith(" ") + recase(scored_word(word.written)), word.key)
         for word in words
     )
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from ml.text.normalise import scoring_text, training_text
@@ -11,6 +12,10 @@ from ml.text.thai_nlp import NUMBER, number_readings, split_words
 _LONGEST_FORM_WORDS = 24
 _CLINGING = "\u0e30-\u0e3a\u0e47-\u0e4e"  # vowels and marks that belong to the letter before
 _THAI = re.compile("([\u0e01-\u0e4e]+)")
+
+# A clip's witnesses share most of their runs of Thai, and all clips share their words.
+_split_run = lru_cache(maxsize=64)(split_words)
+scored_word = lru_cache(maxsize=1 << 16)(scoring_text)
 
 
 class Word(NamedTuple):
@@ -67,9 +72,9 @@ def _split(text: str, numbers: Iterable[str]) -> list[Word]:
     readings = "|".join(sorted(filter(_THAI.fullmatch, numbers), key=len, reverse=True))
     for stretch in training_text(text).split():
         spans = re.split(f"({readings})(?![{_CLINGING}])", stretch) if readings else [stretch]
-        parts = [part for span in spans for run in _THAI.split(span) if run for part in split_words(run)]
+        parts = [part for span in spans for run in _THAI.split(span) if run for part in _split_run(run)]
         for written in (f" {parts[0]}", *parts[1:]):
-            if key := scoring_text(written):
+            if key := scored_word(written):
                 words.append(Word(leading + written, key))
                 leading = ""
             elif words:
