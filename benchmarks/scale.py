@@ -1,10 +1,11 @@
-"""One round's bookkeeping, and the wait for the first training batch, on a synthetic pool.
+"""Reading the corpora, a round's bookkeeping and the wait for the first training batch, on a synthetic pool.
 
-    python benchmarks/scale.py [--rows 13000000] [--folder DIR] [--only agreement|vote]
+    python benchmarks/scale.py [--rows 13000000] [--folder DIR] [--only agreement|vote|raw_corpora]
 
 Each rule runs on a tenth of the rows and on all of them, through the real stages, DVC and MLflow, in a new
 process whose imports count. The transcripts and filterbanks are in their caches already. No model listens:
 the vote's acoustic scores are stood in for by edit distances. It needs about 1 GB of disk for a million rows.
+`raw_corpora` runs once, on all the rows, from manifests of segments whose recordings it has yet to decode.
 The last line is JSON, and the status is 1 if a target is missed.
 """
 
@@ -24,6 +25,7 @@ from unittest.mock import patch
 MAX_SECONDS, MAX_GB, MAX_FIRST_BATCH_SECONDS, MAX_GROWTH = 600, 4, 60, 12
 # The share of the clips that each of the three witnesses gets wrong. The vote settles each dispute in Python.
 WRONG = {"agreement": 0.3, "vote": 0.003}
+READING = "raw_corpora"
 ROUND = ("refined_labels_iter1", "refinement_report", "listening_page")
 
 
@@ -56,6 +58,9 @@ def work(root: Path, what: str) -> dict[str, Any]:
         with patch("ml.training.curves.Curves.add", side_effect=FirstBatch), suppress(FirstBatch):
             bring_up_to_date(workspace, "zipformer_iter1", {})
             sys.exit("Nothing was trained.")
+    elif what == READING:
+        bring_up_to_date(workspace, READING, {})
+        found = {name: read_figures(workspace.artifact(READING))[name] for name in ("clips", "rejected")}
     elif what == "nothing":
         assert {bring_up_to_date(workspace, name, {}).how for name in ROUND[:2]} == {"up to date"}
     else:
@@ -94,11 +99,20 @@ def trial(folder: Path | None, rows: int, strategy: str, wrong: float, goes_on: 
     return found
 
 
+def reading(folder: Path | None, rows: int) -> None:
+    with TemporaryDirectory(dir=folder) as root:
+        subprocess.check_call(
+            [sys.executable, __file__, "--work", "write", "--rows", str(rows), "--folder", root]
+        )
+        found = {"stage": READING, "rows": rows, **measure(Path(root), READING)}
+    print(json.dumps(found), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=13_000_000)
     parser.add_argument("--folder", type=Path, help="where the pools are made")
-    parser.add_argument("--only", choices=list(WRONG))
+    parser.add_argument("--only", choices=[*WRONG, READING])
     parser.add_argument("--wrong", type=float, help="the share of clips that each witness gets wrong")
     parser.add_argument("--work", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -107,10 +121,19 @@ def main() -> None:
 
         build(options.folder, options.rows, options.only, options.wrong)
         return
+    if options.work == "write":
+        from synthetic_pool import write_corpora
+
+        write_corpora(options.folder.resolve(), options.rows)
+        return
     if options.work:
         print(json.dumps(work(options.folder.resolve(), options.work)))
         return
 
+    if options.only in (None, READING):
+        reading(options.folder, options.rows)
+    if options.only == READING:
+        return
     results, growth = {}, {}
     for strategy in [options.only] if options.only else WRONG:
         tenth, results[strategy] = (

@@ -1,7 +1,7 @@
 """A workspace as a round finds it, with any number of synthetic clips and no audio.
 
 Its sentences are random words of PyThaiNLP's dictionary, about 60 characters long. Its filterbank cache has
-the real one's size, in sparse files of zeros.
+the real one's size, in sparse files of zeros. `write_corpora` gives the same clips as a user would.
 """
 
 import io
@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import soundfile
 from arms import change
 
 from assets.execution import bring_up_to_date
@@ -32,6 +33,7 @@ from ml.zipformer.recogniser import ZipformerRecogniser
 
 SHARD_ROWS = 1_600  # two hours
 DEV_ROWS = 20
+RECORDING_SECONDS, OUTSIDE_SHARE = 10, 0.01
 PRECISE_SHARE, CHECKED_SHARE = 0.03, 0.01
 LATIN_SHARE, DIGIT_SHARE, PUNCTUATED_SHARE = 0.05, 0.03, 0.1
 CLIP_COLUMNS = "key corpus role id recording channel start duration speaker fingerprint".split()  # noqa: SIM905
@@ -155,6 +157,51 @@ def build(root: Path, rows: int, strategy: str, wrong: float) -> Workspace:
     for name in ("zipformer_iter1", "best_zipformer"):
         shutil.copytree(artifact("zipformer_iter0"), artifact(name))
     return workspace
+
+
+def write_corpora(root: Path, rows: int) -> None:
+    """A workspace that has run nothing, with NeMo manifests and a truth.
+
+    A speaker's thousand clips are overlapping segments of one short recording, and a few lie outside it.
+    Dev's speaker and sentences are in training too, and are held out.
+    """
+    texts, rng = sentences(), np.random.default_rng(0)
+    (root / "audio").mkdir()
+    with ExitStack() as stack:
+        names = ("precise.jsonl", "weak.jsonl", "dev.jsonl", "truth.jsonl")
+        files = {name.partition(".")[0]: stack.enter_context((root / name).open("wb")) for name in names}
+        for seed, count in enumerate((rows, DEV_ROWS)):
+            for clips in stretches(count, 0.0, seed, texts):
+                paths = pc.binary_join_element_wise(f"audio/{seed}-", clips["speaker"], ".flac", "")
+                for path in pc.unique(paths).to_pylist():
+                    samples = np.zeros(RECORDING_SECONDS * 8_000, np.int16)
+                    samples[:8] = rng.integers(1 << 15, size=8)  # so that no two are the same sound
+                    soundfile.write(root / path, samples, 8_000)
+                is_outside = rng.random(len(clips)) < OUTSIDE_SHARE
+                offsets = rng.integers(1_800, size=len(clips)) / 1000 + is_outside * RECORDING_SECONDS
+                manifest = clips.select(["id", "speaker", "duration"]).append_column("offset", [offsets])
+                manifest = manifest.append_column("audio_filepath", paths).append_column(
+                    "text", clips["given"]
+                )
+                for role in pc.unique(clips["role"]).to_pylist():
+                    files[role].write(_json_lines(own := manifest.filter(pc.equal(clips["role"], role))))
+                    if role == "weak":
+                        checked = own.select(["id", "text"])[: int(CHECKED_SHARE * len(own))]
+                        files["truth"].write(_json_lines(checked))
+    precise, weak, dev, truth = (str(root / name) for name in names)
+    data = {"precise": [precise], "weak": [weak], "dev": dev, "truth": truth}
+    data |= {"hold_out": ["speakers", "sentences"], "slices": ["speaker"], "max_chars_per_second": 200}
+    create_workspace(root, "cpu", data, "th")
+
+
+def _json_lines(rows: pa.Table) -> pa.Buffer:
+    """No value needs escaping."""
+    parts = []
+    for name, column in zip(rows.column_names, rows.columns, strict=True):
+        quote = "" if pa.types.is_floating(column.type) else '"'
+        parts += [f'{", " if parts else "{"}"{name}": {quote}', column.cast(pa.string()), quote]
+    lines = pc.binary_join_element_wise(*parts, "}\n", "").combine_chunks()
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()]
 
 
 def _silence(seconds: np.ndarray) -> pa.Array:
