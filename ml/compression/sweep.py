@@ -10,7 +10,6 @@ from ml.audio.speech import Examples
 from ml.compression.memory import peak_bytes
 from ml.compression.strategies import Compression
 from ml.evaluation.cer import score
-from ml.models.transcriber import BATCH_SECONDS
 from ml.speech_llm.recogniser import SpeechLlm
 from ml.training.batching import duration_batches
 from ml.zipformer.encoded import Encoded
@@ -18,6 +17,8 @@ from ml.zipformer.recogniser import ZipformerRecogniser
 
 RELATIVE_SLACK, ABSOLUTE_SLACK = 0.05, 0.003
 MAX_ADDED_LOOPS = 0.02
+
+_BATCH_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class EncodedSet:
 
     @classmethod
     def of(cls, zipformer: ZipformerRecogniser, clips: Examples, recordings: Sequence[str]) -> "EncodedSet":
-        rows = duration_batches(clips.speech.seconds, BATCH_SECONDS)
+        rows = duration_batches(clips.speech.seconds, _BATCH_SECONDS)
         Encoded.of(zipformer, clips.speech.take(rows[-1]))  # warms up
         start = time.perf_counter()
         batches = [Encoded.of(zipformer, clips.speech.take(batch)) for batch in rows]

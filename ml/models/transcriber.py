@@ -14,8 +14,6 @@ from ml.models.device import batch_seconds, best_device
 from ml.training.batching import duration_batches
 from ml.training.memory import is_out_of_memory
 
-BATCH_SECONDS = 60.0
-
 Heard = TypeVar("Heard")
 
 _SILENT_LOG_ENERGY = -10.0  # a little above the rounding noise of 16-bit audio

@@ -24,9 +24,8 @@ class CtcRecogniser:
 
     @classmethod
     def load(cls, folder: Path) -> "CtcRecogniser":
-        model = AutoModelForCTC.from_pretrained(folder, dtype="float32", **INSTALLED_CODE_ONLY).to(
-            best_device()
-        )
+        model = AutoModelForCTC.from_pretrained(folder, dtype="float32", **INSTALLED_CODE_ONLY)
+        model.to(best_device())
         return cls(model, AutoFeatureExtractor.from_pretrained(folder), AutoTokenizer.from_pretrained(folder))
 
     def transcribe_batch(self, batch: Speech) -> list[str]:

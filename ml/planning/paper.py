@@ -1,6 +1,5 @@
 """The pace of the `paper` profile's models on a GPU, for a plan without a trial. See docs/cost.md."""
 
-from ml.models.transcriber import BATCH_SECONDS
 from ml.planning.models import pretrained_models
 from ml.stages.creation import PROFILES
 from ml.stages.params import read_settings
@@ -24,6 +23,7 @@ GIGAFLOPS = {
 # Assumed, of an A100. None was measured.
 _ZIPFORMER_GIGAFLOPS_PER_SECOND, _TRANSFORMER_GIGAFLOPS_PER_SECOND = 10_000, 125_000
 _TRANSDUCER_STEP_SECONDS, _DECODER_STEP_SECONDS = 0.0005, 0.025
+_BATCH_SECONDS = 60.0
 
 
 def assumed_pace(settings: Settings) -> dict[str, float]:
@@ -40,8 +40,8 @@ def assumed_pace(settings: Settings) -> dict[str, float]:
         return GIGAFLOPS[work] / rate / CLIP_SECONDS
 
     encoder = arithmetic("zipformer")
-    zipformer = encoder + CLIP_SECONDS / FRAME_SECONDS * _TRANSDUCER_STEP_SECONDS / BATCH_SECONDS
-    per_token = _DECODER_STEP_SECONDS / BATCH_SECONDS  # a batch takes each step together
+    zipformer = encoder + CLIP_SECONDS / FRAME_SECONDS * _TRANSDUCER_STEP_SECONDS / _BATCH_SECONDS
+    per_token = _DECODER_STEP_SECONDS / _BATCH_SECONDS  # a batch takes each step together
     large = arithmetic("whisper large") + WHISPER_TOKENS * per_token
     return {
         "anchor": arithmetic("whisper medium") + WHISPER_TOKENS * per_token,

@@ -10,7 +10,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from starlette.exceptions import HTTPException
 
-from ml.models.transcriber import BATCH_SECONDS, Transcriber
+from ml.models.transcriber import Transcriber
 from ml.serving.batching import Batcher
 from ml.serving.following import Follower
 from ml.serving.formats import as_srt, as_vtt
@@ -22,6 +22,7 @@ from ml.serving.utterances import utterances
 VERSION_HEADER = "X-Model-Version"
 
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "operation_spans", "auto_configure"), False)
+_TURN_SECONDS = 60.0
 _ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
 
 
@@ -35,7 +36,7 @@ def create_app(follower: Follower, batcher: Batcher, limits: Limits, key: str | 
     def transcribe(model: Transcriber, audio: bytes) -> Transcript:
         """A long recording takes its turn a batch at a time, so that short ones do not wait for all of it."""
         blocks = decode(audio, limits)
-        groups = in_groups(utterances(blocks, model.max_seconds), BATCH_SECONDS)
+        groups = in_groups(utterances(blocks, model.max_seconds), _TURN_SECONDS)
         segments = [segment for group in groups for segment in batcher.hear(model, group)]
         return transcript_of(segments, sum(map(len, blocks)))
 

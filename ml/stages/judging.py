@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import torch
 
 from ml.audio.shelf import Shelf
-from ml.models.transcriber import BATCH_SECONDS
+from ml.models.device import batch_seconds
 from ml.refinement.hearing import Hearing, Scorer
 from ml.refinement.settings import RefinementSettings
 from ml.refinement.strategies import LISTENING, Stream, shard_verdicts
@@ -50,7 +50,7 @@ class Judging:
     @torch.no_grad()
     def scorers(self, clips: pa.Table, numbers: np.ndarray) -> Iterator[tuple[int, Scorer]]:
         speech = speech_of(clips.take(np.searchsorted(clips["clip"], numbers)), self.filterbanks)
-        for batch in duration_batches(speech.seconds, BATCH_SECONDS):
+        for batch in duration_batches(speech.seconds, batch_seconds()):
             for place, frames in zip(batch, self.zipformer.encode(speech.take(batch)).rows(), strict=True):
                 yield int(place), partial(self.zipformer.log_likelihoods, frames)
 

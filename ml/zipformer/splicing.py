@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ml.audio.fbank import FRAMES_PER_SECOND
 from ml.audio.speech import Examples, Featured
-from ml.models.transcriber import BATCH_SECONDS
+from ml.models.device import batch_seconds
 from ml.text.normalise import scoring_text
 from ml.text.words import Equivalents, Word, joined, keys
 from ml.training.batching import duration_batches
@@ -76,7 +76,7 @@ def spliced(examples: Examples, zipformer: ZipformerRecogniser, share: float, se
         return examples
     rng, words = np.random.default_rng(seed), []
     donors = rng.permutation(len(examples.texts))[:_MAX_DONORS]
-    for batch in duration_batches(examples.speech.seconds[donors], BATCH_SECONDS):
+    for batch in duration_batches(examples.speech.seconds[donors], batch_seconds()):
         speech = Featured.of(examples.speech.take(donors[batch]))
         for clip, heard, features in zip(
             donors[batch], zipformer.search(speech), speech.features(), strict=True
