@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from ml.audio.codecs import AudioError, stream_blocks
+from ml.audio.blocks import AudioError
+from ml.audio.codecs import stream_blocks
 
 DIFFER, CANCEL = "differ", "cancel"
 

@@ -10,6 +10,7 @@ import soundfile
 from ml.audio.blocks import BLOCK_FRAMES, AudioError, Block
 
 _UNKNOWN_SIZE = 0x7FFF_0000  # writers that cannot seek put a huge size in the header
+_MAX_GAP_SHARE = 0.1
 _CUT_DATA_CHUNK = re.compile(r"^\s*(?:data|SSND)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
 
 
@@ -53,13 +54,17 @@ def sound_blocks(path: Path, sound: Sound, second: int) -> Iterator[Block]:
                 frames += len(samples)
         except soundfile.LibsndfileError as error:
             raise AudioError(path, f"truncated or damaged audio ({error.error_string})") from error
-        if frames < total or _log_shows_truncation(sound.extra_info):
+        # An Ogg file's length includes the gaps in its source's timestamps, which hold no samples.
+        may_lack = total * _MAX_GAP_SHARE if sound.format == "OGG" else 0
+        if total - frames > may_lack or _log_shows_truncation(sound.extra_info):
             raise AudioError(path, "truncated audio file")
+        for start in range(max(first, frames), total, BLOCK_FRAMES):
+            yield Block(np.zeros((min(BLOCK_FRAMES, total - start), sound.channels), np.float32), rate)
 
 
 def _log_shows_truncation(log: str) -> bool:
     """libsndfile shortens a cut WAV or Ogg file without an error, and says so only in its log."""
-    if "lacks an end-of-stream bit" in log and "Junk after the last page" in log:
+    if "reports a hole" in log or ("lacks an end-of-stream bit" in log and "Junk after the last page" in log):
         return True
     chunk = _CUT_DATA_CHUNK.search(log)
     return chunk is not None and int(chunk[2]) + 1 < int(chunk[1]) < _UNKNOWN_SIZE

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ml.audio.codecs import AudioError
+from ml.audio.blocks import AudioError
 from ml.audio.decode import MIX, count_channels, stream_array, stream_audio
 from ml.corpora.paths import audio_files, explaining_locale
 from ml.errors import UserError

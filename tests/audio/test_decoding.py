@@ -119,6 +119,20 @@ def test_an_ogg_file_that_lost_a_page_is_a_problem(subtype, tmp_path):
     assert probe(path).problem.startswith("truncated")
 
 
+@pytest.mark.parametrize("gap", [1, 960, 4800])
+def test_an_opus_file_with_a_gap_in_its_timestamps_is_whole(gap, tmp_path):
+    with av.open(path := tmp_path / "a.opus", "w") as container:
+        sound = container.add_stream("libopus", rate=48_000, layout="mono")
+        for second, samples in enumerate(tone(48_000).reshape(SECONDS, 1, -1)):
+            frame = av.AudioFrame.from_ndarray(samples, format="flt", layout="mono")
+            frame.sample_rate, frame.pts = 48_000, 48_000 * second + gap * (second == 2)
+            container.mux(sound.encode(frame))
+        container.mux(sound.encode(None))
+    assert probe(path).problem is None
+    assert probe(path).seconds == soundfile.info(path).duration
+    np.testing.assert_allclose(read_audio(path)[1000:46_000], tone(SAMPLE_RATE)[1000:46_000], atol=0.1)
+
+
 def test_every_16_bit_value_has_the_hash_of_its_float(tmp_path):
     values = np.arange(-(2**15), 2**15, dtype=np.int16).reshape(-1, 2)
     soundfile.write(tmp_path / "a.wav", values, SAMPLE_RATE, "PCM_16")
