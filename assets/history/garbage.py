@@ -99,6 +99,5 @@ def _leftovers(versions: Versions) -> list[Path]:
     return [
         *(path for end in ("new", "old", "link") for path in workspace.artifact("").glob(f".*.{end}")),
         *workspace.cache.glob("*/*/.unsealed.*"),
-        *workspace.corpora_cache.glob("recordings-1"),
         *(Path(versions.cache.objects.path).glob("*/.*") if _owns_cache(versions) else ()),
     ]

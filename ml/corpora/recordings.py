@@ -18,6 +18,7 @@ from ml.corpora.paths import printable
 from ml.corpora.rows import to_table, values
 from ml.sealed import sound_files, written_sealed
 
+PROBES_FOLDER = "recordings-4"
 STATS = pa.schema({"recording": pa.large_string(), "size": pa.int64(), "mtime": pa.int64()})
 _PROBES = pa.schema(
     {
@@ -47,7 +48,7 @@ def _stat(path: str) -> tuple[str, int, int]:
 
 def probe_recordings(paths: pa.Array, cache: Path) -> tuple[pa.Table, pa.Table]:
     """The stats and the `Probe` of each of some distinct paths. Only new or changed files are decoded."""
-    folder = cache / "recordings-4"
+    folder = cache / PROBES_FOLDER
     folder.mkdir(parents=True, exist_ok=True)
     stats = stat_files(values(paths))
     known = _remembered(stats, folder)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ml.audio.shelf import fingerprints_in
+from ml.corpora.recordings import PROBES_FOLDER
 from ml.files import digest
 from ml.models.folder import DESCRIPTION
 from ml.stages.workspace import Workspace
@@ -19,6 +20,8 @@ def caches(workspace: Workspace, anchors: Iterable[dict[str, Path]]) -> Iterator
     filterbanks = _oldest_first((workspace.cache / "filterbanks").glob("*"))
     yield "filterbanks from older code", filterbanks[:-1]
     yield "transcripts by other models or older code", _transcripts(workspace, anchors)
+    probes = workspace.corpora_cache.glob("recordings-*")
+    yield "checks of audio by older code", [folder for folder in probes if folder.name != PROBES_FOLDER]
     yield "earlier lists of recordings", _oldest_first((workspace.corpora_cache / "stamps").glob("*"))[:-1]
     if (pool := workspace.artifact("raw_corpora")).exists():
         clips = pq.read_table(pool / "clips.parquet", columns=["recording", "fingerprint"])

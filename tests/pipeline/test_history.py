@@ -194,6 +194,7 @@ def test_gc_shows_first_and_keeps_what_is_needed(copied):
     spent = [
         scratch / "cache/transcripts/gone-0",
         scratch / "cache/corpora/unpacked/0",
+        scratch / "cache/corpora/recordings-3",
     ]
     for folder in (*spent, unfinished := scratch / "resume/theta_sweep_report"):
         folder.mkdir(parents=True)
@@ -210,6 +211,7 @@ def test_gc_shows_first_and_keeps_what_is_needed(copied):
     assert not any(folder.exists() for folder in spent)
     assert (unfinished.exists(), mine.exists(), outputs(copied)) == (True, True, present)
     assert copied.files(".ethai/cache/filterbanks") == needed
+    assert len(list(scratch.glob("cache/corpora/recordings-*"))) == 1
     assert copied.files(".ethai/cache/transcripts") == transcripts
     succeed(copied, "restore", "v1", "--no-recompute")
     assert outputs(copied) == registered
