@@ -1,6 +1,6 @@
 """The one interface of everything that turns speech into text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -67,6 +67,12 @@ def hear_audible(
         for heard in spread(hear_batch, _batches(model, speech.seconds, batch_size))
         for row, one in heard.items()
     }
+
+
+def hear_each(hear: Callable[[Speech], list[Heard]], speech: Speech) -> Iterator[tuple[int, Heard]]:
+    """Each clip's row and what `hear` makes of it, a batch at a time."""
+    for rows in duration_batches(speech.seconds, batch_seconds()):
+        yield from zip(rows.tolist(), _within_memory(hear, speech.take(rows)), strict=True)
 
 
 def one_line(text: str) -> str:

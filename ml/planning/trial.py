@@ -13,6 +13,7 @@ import psutil
 import torch
 
 from ml.audio.speech import Examples, Featured
+from ml.models.device import batch_seconds
 from ml.models.kinds import fetch_model, load_model
 from ml.models.transcriber import Transcriber, transcribe
 from ml.speech_llm.recogniser import SpeechLlm
@@ -37,7 +38,6 @@ from ml.zipformer.encoded import Encoded
 from ml.zipformer.recogniser import ZipformerRecogniser
 
 _BATCHES = 3
-_HEARD_SECONDS = 30.0
 
 Training = Callable[[Examples, TrainingSettings, Trainer], None]
 
@@ -101,7 +101,7 @@ class Trial:
         )
 
         # An untrained model stops at random, so it is made to write as many tokens as the labels have.
-        sample, backbone = self._sample(_HEARD_SECONDS), model.backbone
+        sample, backbone = self._sample(batch_seconds()), model.backbone
         backbone.prompt = replace(backbone.prompt, stops=[len(backbone.tokeniser) - 1])
         limits, start = [len(backbone.spell(text)) + 1 for text in sample.texts], time.perf_counter()
         with torch.no_grad():
@@ -132,7 +132,7 @@ class Trial:
         self.pace[work] = float(warm.mean() * len(steps) / sample.speech.seconds.sum())
 
     def _hear(self, work: str, model: Transcriber) -> None:
-        speech = self._sample(_HEARD_SECONDS).speech
+        speech = self._sample(batch_seconds()).speech
         transcribe(model, speech.take(np.arange(1)))  # warms up
         start = time.perf_counter()
         transcribe(model, speech)

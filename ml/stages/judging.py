@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import torch
 
 from ml.audio.shelf import Shelf
-from ml.models.device import batch_seconds
+from ml.models.transcriber import hear_each
 from ml.refinement.hearing import Hearing, Scorer
 from ml.refinement.settings import RefinementSettings
 from ml.refinement.strategies import LISTENING, Stream, shard_verdicts
@@ -20,7 +20,6 @@ from ml.sealed import sound_files, written_sealed
 from ml.stages.passes import speech_of
 from ml.stages.running import Run
 from ml.text.words import Equivalents
-from ml.training.batching import duration_batches
 from ml.zipformer.recogniser import ZipformerRecogniser
 
 _SUFFIX = ".parquet"
@@ -50,9 +49,8 @@ class Judging:
     @torch.no_grad()
     def scorers(self, clips: pa.Table, numbers: np.ndarray) -> Iterator[tuple[int, Scorer]]:
         speech = speech_of(clips.take(np.searchsorted(clips["clip"], numbers)), self.filterbanks)
-        for batch in duration_batches(speech.seconds, batch_seconds()):
-            for place, frames in zip(batch, self.zipformer.encode(speech.take(batch)).rows(), strict=True):
-                yield int(place), partial(self.zipformer.log_likelihoods, frames)
+        for place, frames in hear_each(lambda batch: self.zipformer.encode(batch).rows(), speech):
+            yield place, partial(self.zipformer.log_likelihoods, frames)
 
 
 def sit(run: Run, job: Judging, count: int, shards: Iterable[pa.Table]) -> Stream:

@@ -10,11 +10,10 @@ from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 
 from ml.audio.fbank import FRAMES_PER_SECOND
-from ml.audio.speech import Examples, Featured
-from ml.models.device import batch_seconds
+from ml.audio.speech import Examples, Featured, Speech
+from ml.models.transcriber import hear_each
 from ml.text.normalise import scoring_text
 from ml.text.words import Equivalents, Word, joined, keys
-from ml.training.batching import duration_batches
 from ml.zipformer.hypothesis import Hypothesis
 from ml.zipformer.recogniser import ZipformerRecogniser
 
@@ -76,12 +75,13 @@ def spliced(examples: Examples, zipformer: ZipformerRecogniser, share: float, se
         return examples
     rng, words = np.random.default_rng(seed), []
     donors = rng.permutation(len(examples.texts))[:_MAX_DONORS]
-    for batch in duration_batches(examples.speech.seconds[donors], batch_seconds()):
-        speech = Featured.of(examples.speech.take(donors[batch]))
-        for clip, heard, features in zip(
-            donors[batch], zipformer.search(speech), speech.features(), strict=True
-        ):
-            words += _confirmed_words(int(clip), examples.texts[clip], heard, features)
+
+    def hear(batch: Speech) -> list[tuple[Hypothesis, Tensor]]:
+        batch = Featured.of(batch)
+        return list(zip(zipformer.search(batch), batch.features(), strict=True))
+
+    for row, (heard, features) in hear_each(hear, examples.speech.take(donors)):
+        words += _confirmed_words(int(donors[row]), examples.texts[donors[row]], heard, features)
     return Spliced(examples.speech, examples.texts, words, share, rng) if words else examples
 
 

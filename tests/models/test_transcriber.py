@@ -5,7 +5,7 @@ from ml.audio.speech import Waveforms
 from ml.errors import UserError
 from ml.models.folder import write_description
 from ml.models.kinds import load_model
-from ml.models.transcriber import transcribe
+from ml.models.transcriber import hear_each, transcribe
 from ml.text.loops import without_loop
 
 
@@ -26,6 +26,16 @@ def noise(samples):
 def test_order_is_kept_and_silence_gets_no_text(batch_size):
     clips = [noise(8000), np.zeros(16_000, np.float32), noise(30_000), noise(0), noise(300)]
     assert transcribe(Stopwatch(), Waveforms(clips), batch_size) == ["8000", "", "30000", "", "300"]
+
+
+def test_each_clip_is_heard_though_its_batch_does_not_fit():
+    def hear(batch):
+        if len(batch.seconds) > 2:
+            raise MemoryError
+        return list(map(len, batch.samples()))
+
+    lengths = [500, 9000, 700, 8000, 600]
+    assert dict(hear_each(hear, Waveforms(list(map(noise, lengths))))) == dict(enumerate(lengths))
 
 
 def test_a_long_clip_is_heard_whole():
