@@ -1,26 +1,25 @@
 """An epoch of each stage of the speech LLM, against the recipe that SLAM-LLM and its kin follow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
 from peft import LoraConfig, get_peft_model
 from torch.nn.utils.rnn import pad_sequence
 
-from benchmarks.speed.measuring import TURNS, Row, flops_of, matrix_speed, seconds_of
+from benchmarks.speed.measuring import TURNS, Row, flops_of, matrix_speed, now
 from ml.audio.speech import Examples
 from ml.compression.strategies import Compression
 from ml.models.device import autocast, number_type
 from ml.speech_llm.recogniser import SpeechLlm
-from ml.speech_llm.settings import AdapterShape, LoraShape, Wording
+from ml.speech_llm.settings import LoraShape
 from ml.speech_llm.training import align_adapter, tune_with_lora
 from ml.training.batching import duration_batches
 from ml.training.loop import Trainer
 from ml.training.settings import TrainingSettings
-from ml.zipformer.recogniser import ZipformerRecogniser
 
 _IGNORED = -100
 
@@ -29,18 +28,15 @@ _IGNORED = -100
 class Recipe:
     """What both sides share."""
 
-    zipformer: ZipformerRecogniser
-    llm: Path
-    adapter: AdapterShape
-    wording: Wording
+    untrained: SpeechLlm
     lora: LoraShape
     training: TrainingSettings
-    hints: bool
 
     def model(self, compression: Compression | None = None) -> SpeechLlm:
-        return SpeechLlm.untrained(
-            self.zipformer, self.llm, self.adapter, self.wording, compression=compression, hints=self.hints
-        )
+        parts = {
+            name: deepcopy(getattr(self.untrained, name)) for name in ("adapter", "projector", "backbone")
+        }
+        return replace(self.untrained, compression=compression, **parts)
 
     def our_epoch(self, model: SpeechLlm, stage: int, examples: Examples) -> None:
         settings, trainer = replace(self.training, epochs=1), Trainer(0, lambda *point: None)
@@ -92,8 +88,22 @@ class Recipe:
             optimiser.step()
 
 
+def training_rate(epoch: Callable[[Examples], None], examples: Examples) -> float:
+    """From the first batch on. Adding LoRA would weigh on so short an epoch, and not on a real one."""
+    times = []
+
+    class Clocked(Examples):
+        def take(self, indices: np.ndarray) -> Examples:
+            if not times:
+                times.append(now())
+            return examples.take(indices)
+
+    epoch(Clocked(examples.speech, examples.texts))
+    return examples.speech.seconds.sum() / (now() - times[0])
+
+
 def compare(recipe: Recipe, compression: Compression, examples: Examples) -> Iterator[Row]:
-    audio_seconds, dtype = examples.speech.seconds.sum(), number_type("auto")
+    dtype = number_type("auto")
     first = examples.take(duration_batches(examples.speech.seconds, recipe.training.batch_seconds)[0])
     sides = {
         "usual": (recipe.usual_epoch, None),
@@ -107,9 +117,7 @@ def compare(recipe: Recipe, compression: Compression, examples: Examples) -> Ite
                 if turn == 0:  # which also warms it up
                     counted = flops_of(partial(epoch, recipe.model(compressed), stage, first))
                     flops[name] = counted / first.speech.seconds.sum()
-                rates[name].append(
-                    audio_seconds / seconds_of(partial(epoch, recipe.model(compressed), stage, examples))
-                )
+                rates[name].append(training_rate(partial(epoch, recipe.model(compressed), stage), examples))
         for name, target in (("uncompressed", 2), ("compressed", 4)):
             work, ceiling = f"LLM stage {stage}, {name}", matrix_speed(dtype) / flops[name]
             yield Row(work, "The usual recipe", target, rates[name], rates["usual"], ceiling)

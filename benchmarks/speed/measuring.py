@@ -59,12 +59,17 @@ def spread(values: list[float], unit: str = "") -> str:
     return f"{figure(statistics.median(values))}{unit} ({figure(min(values))}–{figure(max(values))})"
 
 
-def seconds_of(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
+def now() -> float:
+    """Once the GPU has caught up."""
     if torch.cuda.is_available():
         torch.cuda.synchronize()
-    return time.perf_counter() - start
+    return time.perf_counter()
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = now()
+    work()
+    return now() - start
 
 
 def in_turns(audio_seconds: float, *sides: Callable[[], object]) -> list[list[float]]:

@@ -1,0 +1,1 @@
+"""Benchmarks for one GPU. They need only what the models import, and download nothing."""
