@@ -44,7 +44,7 @@ def mask_spans(features: Tensor, how: Augment) -> Tensor:
     time_masks = round(strength.time_masks_per_second * frames / FRAMES_PER_SECOND)
     moments = _random_spans(frames, time_masks, _MAX_MASKED_FRAMES)
     bands = _random_spans(bins, _FREQUENCY_MASKS, strength.masked_bins)
-    return torch.where(moments[:, None] | bands, features.mean(0), features)
+    return torch.where((moments[:, None] | bands).to(features.device), features.mean(0), features)
 
 
 def _around_one(reach: float) -> float:

@@ -71,7 +71,7 @@ class Int8Engine:
         import ctranslate2
 
         view = ctranslate2.StorageView.from_array
-        parts = mels.contiguous().split(_ENCODED_AT_ONCE_FRAMES // mels.shape[2])
+        parts = mels.cpu().contiguous().split(_ENCODED_AT_ONCE_FRAMES // mels.shape[2])
         heard = np.concatenate([np.array(self.model.encode(view(part.numpy()))) for part in parts])
         results = self.model.generate(
             view(heard),

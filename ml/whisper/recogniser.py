@@ -19,7 +19,7 @@ from ml.audio.pauses import split_at_pauses
 from ml.audio.speech import Speech, Waveforms
 from ml.cores import across_cores
 from ml.errors import UserError
-from ml.models.device import Precision, best_device, number_type
+from ml.models.device import Precision, batch_seconds, best_device, number_type
 from ml.models.hub import INSTALLED_CODE_ONLY
 from ml.text.loops import without_loop
 from ml.whisper.engines import Engine, Int8Engine, TorchEngine
@@ -27,7 +27,8 @@ from ml.whisper.window import log_mels, windows
 
 _MULTILINGUAL_VOCABULARY = 51_865
 _MAX_TOKENS_PER_SECOND, _SPARE_TOKENS = 25, 10  # Thai costs Whisper about a token a letter
-_BATCH_WINDOW_SECONDS = 480  # short clips are padded to a window, so a minute of them can fill memory
+# A clip's keys and values fill its window: 250 MB in Whisper-large. These are the windows of one batch.
+_LEAST_WINDOW_SECONDS, _WINDOWS_PER_BATCH_SECOND = 480, 6
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,10 @@ class WhisperRecogniser:
 
     def transcribe_batch(self, batch: Speech) -> list[str]:
         window_of = windows(batch.seconds, self.extractor.chunk_length, self.fits_window)
-        parts = []
+        parts, room = [], max(_LEAST_WINDOW_SECONDS, _WINDOWS_PER_BATCH_SECOND * batch_seconds())
         for window in np.unique(window_of)[::-1]:
             rows = np.flatnonzero(window_of == window)
-            parts += np.array_split(rows, math.ceil(len(rows) / (_BATCH_WINDOW_SECONDS // window)))
+            parts += np.array_split(rows, math.ceil(len(rows) / (room // window)))
         spread = across_cores if getattr(self.engine, "batch_per_core", False) else map
         found = spread(lambda rows: self._transcribe(batch.take(rows), int(window_of[rows[0]])), parts)
         texts = dict(zip(chain(*parts), chain(*found), strict=True))

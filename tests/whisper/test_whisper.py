@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from transformers import WhisperFeatureExtractor
 
 from ml.audio.decode import read_audio
 from ml.audio.speech import Examples, Waveforms
@@ -70,6 +71,16 @@ def test_decoding_is_transformers_own_even_if_the_checkpoint_forces_another_task
     )
     heard = transcribe(load_model(tmp_path, "th", "float32"), thai_clip)
     assert heard == [plain.text.tokeniser.decode(expected, skip_special_tokens=True).strip()]
+
+
+@pytest.mark.parametrize(("bins", "window"), [(80, 30), (128, 2)])
+def test_log_mels_are_the_extractors(bins, window):
+    extractor, rng = WhisperFeatureExtractor(bins), np.random.default_rng(0)
+    clips = [
+        rng.normal(0, size, length).astype("f4") for size, length in ((0.3, 40_000), (1e-4, 900), (0, 5))
+    ]
+    expected = extractor(clips, sampling_rate=16_000, max_length=16_000 * window).input_features
+    np.testing.assert_allclose(log_mels(extractor, Waveforms(clips), window), expected, atol=1e-5)
 
 
 def test_noise_gets_no_words(whisper_tiny):
