@@ -1,5 +1,7 @@
 """The `ethai` command."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -37,3 +39,4 @@ class Commands(click.Group):
 @click.version_option(package_name="ethai-asr")
 def main() -> None:
     """Turn a few good transcripts and many bad ones into a fast Thai speech recogniser."""
+    atexit.register(gc.freeze)  # or Python spends a second on the libraries' objects before it ends
