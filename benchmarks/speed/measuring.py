@@ -1,4 +1,4 @@
-"""Times two sides in turns, so that a busy spell slows both alike. It needs nothing but PyTorch."""
+"""Times two sides in turns, so that a busy spell slows both alike."""
 
 import functools
 import statistics
@@ -96,11 +96,29 @@ def matrix_speed(dtype: torch.dtype) -> float:
     on_gpu = best_device().type == "cuda"
     size, repeats, copies = (8192, 20, 1) if on_gpu else (1024, 40, torch.get_num_threads())
     matrix = (torch.randn(size, size, device=best_device()) * 20).to(dtype)
-    product = torch._int_mm if dtype == torch.int8 else torch.mm
+    product = _int8_product(matrix) if dtype == torch.int8 else functools.partial(torch.mm, matrix, matrix.T)
 
     def multiply(copy: int) -> None:
         for _ in range(repeats):
-            product(matrix, matrix.T)
+            product()
 
     quickest = min(seconds_of(lambda: across_cores(multiply, range(copies))) for _ in range(TURNS))
     return 2 * size**3 * repeats * copies / quickest
+
+
+def _int8_product(matrix: torch.Tensor) -> Callable[[], object]:
+    """Without VNNI, PyTorch's is a plain loop, and ONNX Runtime's stands in."""
+    if torch.cpu.get_capabilities().get("avx512_vnni"):
+        return functools.partial(torch._int_mm, matrix, matrix.T)
+    import onnxruntime
+    from onnx import numpy_helper, parser
+
+    model = parser.parse_model(
+        """<ir_version: 8, opset_import: ["" : 17]>
+        product (uint8[N, N] x) => (int32[N, N] y) { y = MatMulInteger(x, weight) }"""
+    )
+    model.graph.initializer.append(numpy_helper.from_array(matrix.numpy(), "weight"))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return functools.partial(session.run, None, {"x": matrix.numpy().view("uint8")})
