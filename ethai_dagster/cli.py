@@ -39,4 +39,6 @@ class Commands(click.Group):
 @click.version_option(package_name="ethai-asr")
 def main() -> None:
     """Turn a few good transcripts and many bad ones into a fast Thai speech recogniser."""
-    atexit.register(gc.freeze)  # or Python spends a second on the libraries' objects before it ends
+    # Python would spend two seconds looking for garbage among the libraries, as they load and as it ends.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
