@@ -15,7 +15,9 @@ from torch import Tensor, nn
 def quick_passes(llm: nn.Module) -> Iterator[None]:
     """LoRA layers of four bits, and those that are merged, keep peft's own pass."""
     layers = list(llm.modules())
-    passes = {layer: _lora for layer in layers if type(layer) is lora.Linear and not layer.merged}
+    passes: dict[nn.Module, Any] = {
+        layer: _lora for layer in layers if type(layer) is lora.Linear and not layer.merged
+    }
     # transformers gives this name to the norms that are the same as Llama's.
     passes |= {layer: _norm for layer in layers if getattr(layer, "kernel_layer_name", "") == "RMSNorm"}
     for layer, forward in passes.items():
