@@ -7,7 +7,7 @@ run: setup
 	$(BIN)/ethai run
 
 test: setup .peers/ready .peers/exports/ready .peers/s3/ready .peers/ray/ready
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10
 
 lint: setup
 	$(BIN)/ruff check .

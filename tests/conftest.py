@@ -11,6 +11,11 @@ os.environ["HF_ASSETS_CACHE"] = (_ASSETS := tempfile.TemporaryDirectory()).name
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that the quick ones can keep both processes busy to the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("pipeline", "parallel", "serving", "training"))
+
+
 @pytest.fixture(autouse=True)
 def examples_depend_on_no_other_test(monkeypatch):
     """Hypothesis draws on the constants of whichever modules are loaded, even when it is seeded."""

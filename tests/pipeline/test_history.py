@@ -85,14 +85,14 @@ def test_a_run_brings_its_own_settings_where_others_gave_the_same_output(copied)
         assert Workspace(copied.root).settings().refinement.spellings == spellings
 
 
-def test_commands_that_run_no_model_import_no_torch(finished):
+def test_commands_that_run_no_model_import_no_torch(copied):
     commands = ["history"], ["gc", "--dry-run"], ["restore", "v1"], ["run"]
     script = (
         "import sys; from ethai_dagster.cli import main\n"
         f"for command in {commands}: main(command, standalone_mode=False)\n"
         "sys.exit('torch' in sys.modules)"
     )
-    done = subprocess.run([sys.executable, "-c", script], cwd=finished.root, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", script], cwd=copied.root, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 
