@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint setup pins
+.PHONY: run test test-gpu lint setup pins
 
 run: setup
 	$(BIN)/ethai run
 
+test-gpu: setup
+	$(BIN)/pytest tests/gpu
+
 test: setup .peers/ready .peers/exports/ready .peers/s3/ready .peers/ray/ready
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10
+	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10
 
 lint: setup
 	$(BIN)/ruff check .
