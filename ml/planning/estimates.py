@@ -10,7 +10,7 @@ from ml.stages.settings import ScratchZipformer, Settings, TunedWhisper
 _FILTERBANK_BYTES_PER_HOUR = 3600 * FRAMES_PER_SECOND * MEL_BINS * 2
 # For each clip, as benchmarks/scale.py measures them on two cores.
 _POOL_BYTES, _ANCHOR_BYTES, _ROUND_BYTES = 300, 280, 480
-_ROUND_SECONDS, _TRAINING_START_SECONDS = 22e-6, 4e-6
+_ROUND_SECONDS, _TRAINING_START_SECONDS = 20e-6, 4e-6
 _SHARED_EFFICIENCY = 0.9  # assumed, of each GPU among several
 
 

@@ -23,7 +23,8 @@ GIGAFLOPS = {
 # Assumed, of an A100. None was measured.
 _ZIPFORMER_GIGAFLOPS_PER_SECOND, _TRANSFORMER_GIGAFLOPS_PER_SECOND = 10_000, 125_000
 _TRANSDUCER_STEP_SECONDS, _DECODER_STEP_SECONDS = 0.0005, 0.025
-_BATCH_SECONDS = 60.0
+# What a card of 40 GB takes at once, and the longest text of that over the mean one.
+_BATCH_SECONDS, _LONGEST_TEXT = 360.0, 1.5
 
 
 def assumed_pace(settings: Settings) -> dict[str, float]:
@@ -41,7 +42,7 @@ def assumed_pace(settings: Settings) -> dict[str, float]:
 
     encoder = arithmetic("zipformer")
     zipformer = encoder + CLIP_SECONDS / FRAME_SECONDS * _TRANSDUCER_STEP_SECONDS / _BATCH_SECONDS
-    per_token = _DECODER_STEP_SECONDS / _BATCH_SECONDS  # a batch takes each step together
+    per_token = _LONGEST_TEXT * _DECODER_STEP_SECONDS / _BATCH_SECONDS  # a batch takes each step together
     large = arithmetic("whisper large") + WHISPER_TOKENS * per_token
     return {
         "anchor": arithmetic("whisper medium") + WHISPER_TOKENS * per_token,
