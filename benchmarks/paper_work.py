@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from peft import LoraConfig, inject_adapter_in_model
 from torch.utils.flop_counter import FlopCounterMode
-from transformers import LlamaConfig, LlamaForCausalLM, WhisperConfig, WhisperForConditionalGeneration
+from transformers import LlamaForCausalLM, WhisperForConditionalGeneration
 
-from benchmarks.gpu.stand_ins import LARGE
+from benchmarks.gpu.stand_ins import LARGE, LLAMAS, WHISPERS, llama_config, whisper_config
 from ml.audio.fbank import FRAMES_PER_SECOND, MEL_BINS
 from ml.models.padding import Padded
 from ml.planning import paper
@@ -44,11 +44,9 @@ def zipformer() -> dict[str, float]:
     }
 
 
-def whisper(width: int, layers: int) -> float:
-    sizes = {"layers": layers, "attention_heads": width // 64, "ffn_dim": 4 * width}
-    halves = {f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()}
+def whisper(size: str) -> float:
     with torch.device("meta"):
-        model = WhisperForConditionalGeneration(WhisperConfig(d_model=width, **halves)).eval()
+        model = WhisperForConditionalGeneration(whisper_config(*WHISPERS[size])).eval()
         tokens, mask = torch.zeros(1, paper.WHISPER_TOKENS, dtype=torch.long), _mask(paper.WHISPER_TOKENS)
         return gigaflops(
             lambda: model(torch.zeros(1, 80, 3000), decoder_input_ids=tokens, decoder_attention_mask=mask)
@@ -57,13 +55,7 @@ def whisper(width: int, layers: int) -> float:
 
 def llama() -> dict[str, float]:
     """Activation checkpointing runs the LLM's layers forwards a second time."""
-    config = LlamaConfig(
-        vocab_size=128_256,
-        hidden_size=4096,
-        intermediate_size=14_336,
-        num_attention_heads=32,
-        num_key_value_heads=8,
-    )
+    config = llama_config(*LLAMAS["8B"])
     length = FRAMES + PROMPT_TOKENS + paper.LLM_TOKENS
     with torch.device("meta"):
         llm, adapter = LlamaForCausalLM(config).requires_grad_(False), Adapter(768, AdapterShape(heads=8))
@@ -89,7 +81,7 @@ def _mask(length: int) -> torch.Tensor:
 
 
 if __name__ == "__main__":
-    counts = zipformer() | {"whisper medium": whisper(1024, 24), "whisper large": whisper(1280, 32)} | llama()
+    counts = zipformer() | {f"whisper {size}": whisper(size) for size in WHISPERS} | llama()
     for work, count in counts.items():
         print(f"{work:16} {count:8.1f} GFLOP for a clip")
     sys.exit(int(any(abs(paper.GIGAFLOPS[work] / count - 1) > 0.01 for work, count in counts.items())))

@@ -56,6 +56,24 @@ _LETTERS = [
 ]  # each is one token, as in a vocabulary of 2,000
 
 
+def whisper_config(width: int, layers: int) -> WhisperConfig:
+    sizes = {"layers": layers, "attention_heads": width // 64, "ffn_dim": 4 * width}
+    both = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
+    return WhisperConfig(d_model=width, **both)
+
+
+def llama_config(width: int, layers: int, hidden: int, vocabulary_size: int = 128_256) -> LlamaConfig:
+    heads = width // 128
+    return LlamaConfig(
+        vocab_size=vocabulary_size,
+        hidden_size=width,
+        intermediate_size=hidden,
+        num_hidden_layers=layers,
+        num_attention_heads=heads,
+        num_key_value_heads=min(heads, 8),
+    )
+
+
 @dataclass(frozen=True)
 class StandIns:
     # For a rehearsal on a CPU.
@@ -96,26 +114,16 @@ class StandIns:
 
     def whisper(self, size: str) -> WhisperRecogniser:
         """Random weights never write the end of a text."""
-        width, layers = (64, 1) if self.tiny else WHISPERS[size]
-        sizes = {"layers": layers, "attention_heads": width // 64, "ffn_dim": 4 * width}
-        both = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
+        config = whisper_config(*((64, 1) if self.tiny else WHISPERS[size]))
         with best_device():
-            model = WhisperForConditionalGeneration(WhisperConfig(d_model=width, **both))
+            model = WhisperForConditionalGeneration(config)
         engine = TorchEngine(model.to(number_type("auto")).eval(), model.config.eos_token_id)
         mute = SimpleNamespace(decode=lambda tokens: "")
         text = WhisperText(mute, [model.config.decoder_start_token_id], 3 if self.tiny else WHISPER_STEPS)
         return WhisperRecogniser(engine, WhisperFeatureExtractor(), text)
 
     def speech_llm(self, size: str) -> SpeechLlm:
-        width, layers, hidden = (128, 1, 64) if self.tiny else LLAMAS[size]
-        config = LlamaConfig(
-            vocab_size=3000 if self.tiny else 128_256,
-            hidden_size=width,
-            intermediate_size=hidden,
-            num_hidden_layers=layers,
-            num_attention_heads=width // 128,
-            num_key_value_heads=1 if self.tiny else 8,
-        )
+        config = llama_config(128, 1, 64, 3000) if self.tiny else llama_config(*LLAMAS[size])
         vocabulary = [(token, -1.0) for token in ("<unk>", "</s>", *_LETTERS)]
         tokeniser = PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.Unigram(vocabulary, unk_id=0)))
         prompt = Prompt(*(list(range(2, 2 + count)) for count in PROMPT_TOKENS), stops=[1])
