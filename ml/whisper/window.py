@@ -28,7 +28,7 @@ def windows(seconds: np.ndarray, longest: int, fitted: bool) -> np.ndarray:
 def log_mels(extractor: WhisperFeatureExtractor, batch: Speech, window: int) -> Tensor:
     """(batch, bins, the window's frames), as the extractor gives them. It cuts what is longer.
 
-    The extractor itself would pad on the CPU, and take longer than a GPU's Whisper.
+    The extractor itself would pad on the CPU, and copy the result back from a GPU.
     """
     device = best_device()
     samples = Padded.of([torch.tensor(clip, dtype=torch.float32) for clip in batch.samples()]).values
